@@ -1,0 +1,15 @@
+# Slicer leaves out an unlisted file without a word, so the package is listed by pattern.
+file(GLOB_RECURSE package_scripts RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS cranioshape/*.py)
+file(GLOB_RECURSE package_data RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS cranioshape/data/*)
+list(FILTER package_data EXCLUDE REGEX "\\.pyc?$")
+
+slicerMacroBuildScriptedModule(
+  NAME SkullModel
+  SCRIPTS SkullModel.py ${package_scripts}
+  RESOURCES Resources/Icons/SkullModel.svg Resources/UI/SkullModel.ui cranioshape/py.typed ${package_data}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT SkullModel.py)
+endif()

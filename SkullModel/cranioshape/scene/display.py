@@ -1,0 +1,129 @@
+"""Colours, legends and where the views look."""
+
+import math
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
+
+from cranioshape.arrays import Floats
+from cranioshape.scene import Node
+
+BONE = (0.89, 0.86, 0.79)
+# Ordered by lightness, legible with red-green colour blindness, and nowhere near the colour of bone.
+_RAMP = ((0.13, 0.20, 0.68), (0.50, 0.18, 0.70), (0.85, 0.25, 0.45), (1.00, 0.60, 0.10))
+_COLOURS = 256
+_LEGEND_INTERVALS = 5
+_CAMERA_DISTANCE_MM = 480.0  # a whole skull fills Slicer's default 30 degree view
+
+
+def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
+    normals = vtkTriangleMeshPointNormals()
+    normals.SetInputData(triangles)
+    normals.Update()
+    return normals.GetOutput()
+
+
+def add_bone_model(name: str, triangles: vtkPolyData) -> Node:
+    """Add a surface (RAS) to the scene, in the colour of bone."""
+    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", slicer.mrmlScene.GenerateUniqueName(name))
+    model.SetAndObservePolyData(smooth_shaded(triangles))
+    model.CreateDefaultDisplayNodes()
+    display = model.GetDisplayNode()
+    display.SetColor(BONE)
+    display.SetAmbient(0.15)
+    display.SetDiffuse(0.85)
+    return model
+
+
+def point_array(model: Node, name: str) -> Floats:
+    return vtk_to_numpy(model.GetPolyData().GetPointData().GetArray(name))
+
+
+def colour_by(model: Node, array: str, title: str) -> None:
+    """Colour a model by a point array of lengths, with a legend. Where the array is 0 it stays bone."""
+    _map_array(model, array, _legend_top(float(point_array(model, array).max())))
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
+    legend.SetTitleText(title)
+    legend.SetNumberOfLabels(_LEGEND_INTERVALS + 1)
+    legend.SetLabelFormat("%.1f")
+    legend.SetSize(0.08, 0.5)  # the text grows with the width, and at the default width it covers the skull
+    legend.SetVisibility(True)
+
+
+def colour_as_bone(model: Node, *, without: str | None = None) -> None:
+    """Drop the colours and the legend, and with them the points at which the array `without` is 1."""
+    display = model.GetDisplayNode()
+    if without:
+        # Slicer thresholds only an array that is shown. What remains is 0, which is the colour of bone.
+        _map_array(model, without, 1.0)
+        display.SetThresholdRange(0.0, 0.5)
+        display.SetThresholdEnabled(True)
+    else:
+        display.SetScalarVisibility(False)
+    if legend := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model):
+        legend.SetVisibility(False)
+
+
+def _map_array(model: Node, array: str, top: float) -> None:
+    display = model.GetDisplayNode()
+    display.SetThresholdEnabled(False)
+    display.SetActiveScalar(array, vtkDataObject.POINT)
+    display.SetAndObserveColorNodeID(_colour_table().GetID())
+    display.SetScalarRangeFlag(display.UseManualScalarRange)
+    display.SetScalarRange(0.0, top)
+    display.SetScalarVisibility(True)
+
+
+def _legend_top(largest: float) -> float:
+    """The least range that holds every value and has labels in whole tenths of a mm."""
+    return max(1, math.ceil(largest * 10 / _LEGEND_INTERVALS)) * _LEGEND_INTERVALS / 10
+
+
+def _colour_table() -> Node:
+    scene, mark = slicer.mrmlScene, "CranioShape.Colours"
+    for table in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
+        if table.GetAttribute(mark):
+            return table
+    table = slicer.vtkMRMLColorTableNode()
+    table.SetName("CranioShape variability")
+    table.SetAttribute(mark, "1")
+    table.SetHideFromEditors(False)  # a hidden node is not saved with the scene
+    table.SetTypeToUser()
+    table.SetNumberOfColors(_COLOURS)
+    table.SetColor(0, "scanned bone", *BONE, 1.0)
+    stops = np.linspace(1, _COLOURS - 1, len(_RAMP))
+    for index in range(1, _COLOURS):
+        colour = (float(np.interp(index, stops, channel)) for channel in zip(*_RAMP, strict=True))
+        table.SetColor(index, f"level {index}", *colour, 1.0)
+    return scene.AddNode(table)
+
+
+def centre_of(model: Node) -> Floats:
+    return np.reshape(model.GetPolyData().GetBounds(), (3, 2)).mean(1)
+
+
+def look_at(model: Node, direction: Floats | None = None) -> None:
+    """Centre the 3D views on a skull, seen from a direction (RAS), or from where each view already looks."""
+    centre = centre_of(model)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        towards = np.subtract(camera.GetPosition(), camera.GetFocalPoint()) if direction is None else direction
+        towards = towards / np.linalg.norm(towards)
+        camera.SetFocalPoint(*centre)
+        camera.SetPosition(*(centre + _CAMERA_DISTANCE_MM * towards))
+        # From straight above or below, superior cannot be up.
+        camera.SetViewUp(*((0.0, 0.0, 1.0) if abs(towards[2]) < 0.95 else (0.0, 1.0, 0.0)))
+        camera.GetCamera().SetClippingRange(0.1 * _CAMERA_DISTANCE_MM, 4 * _CAMERA_DISTANCE_MM)
+
+
+def show_in_slices(volume: Node) -> None:
+    layer = "label" if volume.IsA("vtkMRMLLabelMapVolumeNode") else "background"
+    slicer.util.setSliceViewerLayers(**{layer: volume})
+    slicer.app.applicationLogic().FitSliceToAll()
+
+
+def slice_through(point: Floats) -> None:
+    slice_node = slicer.vtkMRMLSliceNode
+    slice_node.JumpAllSlices(slicer.mrmlScene, *point, slice_node.OffsetJumpSlice)

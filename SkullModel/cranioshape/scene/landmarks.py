@@ -1,0 +1,47 @@
+"""Point lists: placing a landmark in the viewer, and reading those that were placed."""
+
+from typing import TypeAlias
+
+import slicer
+
+from cranioshape.errors import InputError
+from cranioshape.scene import Node
+
+Landmark: TypeAlias = tuple[str, tuple[float, float, float]]
+_SURFACE_POINT = "surface"
+
+
+def placed_landmarks(points: Node | None) -> list[Landmark]:
+    """Labels and world positions in LPS. Unplaced and skipped points keep stale positions, and are left out."""
+    if points is None:
+        return []
+    if not isinstance(points, slicer.vtkMRMLMarkupsNode):
+        raise InputError("The landmarks must be a point list. Choose one, or none.")
+    placed = []
+    for index in range(points.GetNumberOfControlPoints()):
+        if points.GetNthControlPointPositionStatus(index) == points.PositionDefined:
+            right, anterior, superior = points.GetNthControlPointPositionWorld(index)
+            placed.append((points.GetNthControlPointLabel(index), (-right, -anterior, superior)))
+    return placed
+
+
+def new_point_list() -> Node:
+    scene = slicer.mrmlScene
+    points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", scene.GenerateUniqueName("Landmarks"))
+    points.CreateDefaultDisplayNodes()
+    return points
+
+
+def start_placing(points: Node, name: str | None) -> None:
+    """Make the next click in a view place the named landmark, again if need be, or a surface point if None."""
+    labels = [points.GetNthControlPointLabel(index) for index in range(points.GetNumberOfControlPoints())]
+    if name is None:
+        taken = {label for label, _ in placed_landmarks(points)}
+        name = next(label for n in range(1, len(taken) + 2) if (label := f"{_SURFACE_POINT}-{n}") not in taken)
+    index = labels.index(name) if name in labels else points.AddControlPoint([0.0, 0.0, 0.0], name)
+    points.UnsetNthControlPointPosition(index)
+    points.SetControlPointPlacementStartIndex(index)
+    slicer.modules.markups.logic().SetActiveList(points)
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    interaction.SetPlaceModePersistence(False)
+    interaction.SetCurrentInteractionMode(interaction.Place)

@@ -1,0 +1,47 @@
+"""A finished reconstruction: its nodes, and its files."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from cranioshape.io.folder import write_together
+from cranioshape.scene.outputs import ResultNodes, add_result
+from cranioshape.workflows import worker
+
+
+@dataclass(frozen=True)
+class Result(ResultNodes):
+    """The files are held in memory, so that no patient data waits on disk for the user to save it."""
+
+    _files: dict[str, bytes] = field(repr=False)
+    _confirmed_files: dict[str, bytes] = field(repr=False)
+
+    @classmethod
+    def from_job(cls, folder: Path, source_name: str) -> "Result":
+        plain = folder / worker.RESULT
+        confirmed = folder / worker.CONFIRMED_RESULT if (folder / worker.CONFIRMED_RESULT).exists() else plain
+        files = _read_files(plain)
+        confirmed_files = files if confirmed == plain else _read_files(confirmed)
+        return cls(add_result(confirmed, source_name).skull, files, confirmed_files)
+
+    def save(self, folder: str | Path, *, confirm: bool = False) -> list[str]:
+        """Write the command line's files, and return their names. An unreliable result has no STL unless confirmed.
+
+        They hold the result as computed, without later edits of its nodes.
+        """
+        from cranioshape.workflows.result import FILES, check_destination  # loads SimpleITK, which is slow
+
+        folder = Path(folder).expanduser()
+        check_destination(folder)
+        files = self._confirmed_files if confirm else self._files
+        writers = {name: partial(_write, files[name]) if name in files else None for name in FILES}
+        write_together(folder, writers)
+        return list(files)
+
+
+def _read_files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+
+
+def _write(content: bytes, path: Path) -> None:
+    path.write_bytes(content)

@@ -1,0 +1,41 @@
+"""The dialogs between the Save button and the files."""
+
+from pathlib import Path
+from typing import Any
+
+import qt
+
+from cranioshape.scene import wording
+from cranioshape.scene.result import Result
+
+
+def save_with_dialogs(result: Result, parent: Any) -> str:
+    """Ask where to save, and whether to. Return a sentence on what was saved, or "" if the user gave up."""
+    yes, no, cancel = qt.QMessageBox.Yes, qt.QMessageBox.No, qt.QMessageBox.Cancel
+    answer = no
+    if result.status == "unreliable" and result.implant:
+        answer = _ask(parent, wording.confirmation(result.report), yes | no | cancel)
+        if answer not in (yes, no):
+            return ""
+    folder = qt.QFileDialog.getExistingDirectory(parent, "Save the result in")
+    if not folder:
+        return ""
+    occupied = Path(folder, "report.json").exists()
+    if occupied and _ask(parent, f"{folder} already holds a result. Replace it?", yes | no) != yes:
+        return ""
+    names = result.save(folder, confirm=answer == yes)
+    return f"Saved {', '.join(names)} in {folder}, as computed: edits made in Slicer are not included."
+
+
+def _ask(parent: Any, question: str, buttons: int) -> int:
+    # Not slicer.util.confirmYesNoDisplay, which answers Yes by itself when Slicer runs in testing mode.
+    box = qt.QMessageBox(parent)
+    box.windowTitle = "Save the result"
+    box.icon = qt.QMessageBox.Warning
+    box.textFormat = qt.Qt.PlainText
+    box.text = question
+    box.standardButtons = buttons
+    box.setDefaultButton(qt.QMessageBox.No)
+    answer = box.exec()
+    box.deleteLater()
+    return answer
