@@ -1,0 +1,74 @@
+"""Nodes to test with, and measurements of them."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+from vtkmodules.vtkCommonTransforms import vtkTransform
+
+FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and RAS
+
+
+def add_segmentation(name, masks):
+    """A segmentation from label map nodes, given by segment name. The label maps leave the scene."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    for number, (segment_name, mask) in enumerate(masks.items()):
+        node.SetReferenceImageGeometryParameterFromVolumeNode(mask)
+        slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(mask, node)
+        node.GetSegmentation().GetNthSegment(number).SetName(segment_name)
+        slicer.mrmlScene.RemoveNode(mask)
+    return node
+
+
+def add_model(name, polydata):
+    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", name)
+    model.SetAndObservePolyData(polydata)
+    model.CreateDefaultDisplayNodes()
+    return model
+
+
+def put_under_transforms(*nodes):
+    """Put nodes under a turn, itself under a shift. Returns the function from their RAS to the world's."""
+    turn, shift = vtkTransform(), vtkTransform()
+    turn.RotateWXYZ(35, 0.3, 0.2, 1)
+    shift.Translate(40, -25, 60)
+    inner, outer = (slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode") for _ in range(2))
+    inner.SetMatrixTransformToParent(turn.GetMatrix())
+    outer.SetMatrixTransformToParent(shift.GetMatrix())
+    inner.SetAndObserveTransformNodeID(outer.GetID())
+    for node in nodes:
+        node.SetAndObserveTransformNodeID(inner.GetID())
+    rotation = slicer.util.arrayFromVTKMatrix(turn.GetMatrix())[:3, :3]
+    return lambda points: points @ rotation.T + shift.GetPosition()
+
+
+def mask_centre_lps(image):
+    index = np.argwhere(sitk.GetArrayViewFromImage(image))[:, ::-1].mean(0)
+    return np.array(image.TransformContinuousIndexToPhysicalPoint(index.tolist()))
+
+
+def segment_voxels_ras(node):
+    """The centres (N, 3) of the voxels of a segmentation's first segment."""
+    image, to_world = slicer.vtkOrientedImageData(), vtkMatrix4x4()
+    node.GetBinaryLabelmapRepresentation(node.GetSegmentation().GetNthSegmentID(0), image)
+    image.GetImageToWorldMatrix(to_world)
+    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    matrix = slicer.util.arrayFromVTKMatrix(to_world)
+    return (np.argwhere(voxels)[:, ::-1] + image.GetExtent()[::2]) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def predicted_points_ras(skull):
+    return slicer.util.arrayFromModelPoints(skull)[slicer.util.arrayFromModelPointData(skull, "missing") > 0]
+
+
+def legend_of(model):
+    return slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model)
+
+
+def centre_colour(view):
+    """Red, green and blue, from 0 to 255, in the middle of a view."""
+    picture = view.picture()
+    row, column = picture.shape[0] // 2, picture.shape[1] // 2
+    return np.median(picture[row - 5 : row + 5, column - 5 : column + 5], axis=(0, 1))
