@@ -1,0 +1,3 @@
+from cranioshape.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,30 @@
+"""What the command line shows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """A bar on standard error, if that is a terminal. It clears itself, so an error stands alone."""
+    from tqdm import tqdm
+
+    with tqdm(total=1.0, bar_format="{percentage:3.0f}% |{bar:30}| {desc}", leave=False, disable=None) as bar:
+
+        def show(fraction: float, message: str) -> None:
+            bar.n = fraction
+            bar.set_description_str(message)
+
+        yield show
+
+
+def summary(report: dict[str, Any]) -> str:
+    defects = [
+        f"Defect {number}: {defect['side']} {defect['region']}; {defect['area_cm2']:.1f} cm², "
+        f"{defect['volume_cm3']:.1f} cm³, SD up to {defect['max_sd_mm']:.1f} mm"
+        for number, defect in enumerate(report["defects"], 1)
+    ]
+    reasons = [f"Reason: {reason}" for reason in report["reasons"]]
+    warnings = [f"Warning: {warning}" for warning in report["warnings"]]
+    return "\n".join([f"{report['status']}: {report['message']}", *reasons, *defects, *warnings])

@@ -1,0 +1,1 @@
+"""Pose search, registration and completion, for any anatomy."""

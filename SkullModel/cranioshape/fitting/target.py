@@ -1,0 +1,130 @@
+"""A scanned solid, ready to be matched: its surface as oriented points, and where the scan ends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import ConvexHull, cKDTree
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.surface import Surface, dot, unit
+from cranioshape.geometry.volume import Grid, Volume
+
+SAMPLE_AREA_MM2 = 2.5
+NORMAL_WEIGHT_MM = 6.0  # opposite normals count as 12 mm apart, more than a wall is thick, so its sides never swap
+CLEARANCE_MM = 3.0  # a surface with less room in front of it lines a pore or a suture
+
+# Any plane through the wall of a skull cuts about 35 cm² of it. A smooth vault touches its tangent plane in 4.
+FLAT_CUT_AREA_MM2 = 1200.0
+FLAT_CUT_TOLERANCE_MM = 0.8
+
+_PROFILE_STEP_MM = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """Where `field` is above `level`. `slope` is about how fast the field changes across the surface, per mm."""
+
+    field: Volume
+    level: float
+    slope: float
+
+    def depth_at(self, points: Floats) -> Floats:
+        """Positive inside; close to the surface, roughly the distance in mm."""
+        return (self.field.at(points) - self.level) / self.slope
+
+    def normals_at(self, points: Floats) -> Floats:
+        return -unit(self.field.gradient_at(points))
+
+    def profiles(self, points: Floats, directions: Floats, start: float, stop: float) -> tuple[Floats, Floats]:
+        """Depths (n, k) along lines through the points, and the offsets (k,) at which they were taken."""
+        offsets = np.arange(start, stop + _PROFILE_STEP_MM / 2, _PROFILE_STEP_MM)
+        return self.depth_at(points[:, None] + offsets[:, None] * directions[:, None]), offsets
+
+    def exits(self, points: Floats, directions: Floats, reach: float) -> Floats:
+        """How far along each direction the line leaves the solid for open space: the nearest place, or NaN."""
+        depth, offsets = self.profiles(points, directions, -reach, reach + CLEARANCE_MM)
+        clear = int(CLEARANCE_MM / _PROFILE_STEP_MM)
+        inside = depth > 0
+        passed = np.cumsum(inside, axis=1, dtype=np.int16)
+        leaves = inside[:, :-clear] & (passed[:, clear:] == passed[:, :-clear])
+        step, line = np.where(leaves, np.abs(offsets[:-clear]), np.inf).argmin(1), np.arange(len(points))
+        before, after = depth[line, step], depth[line, step + 1]
+        offset = offsets[step] + _PROFILE_STEP_MM * before / np.maximum(before - after, 1e-9)
+        return np.where(leaves[line, step], offset, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A `solid`, with even samples of its open surface as `points` and `normals` (n, 3).
+
+    `edges` (k, 4) are planes that bound what was scanned: `edge[:3] @ x + edge[3]` is how far x lies beyond one.
+    """
+
+    solid: Solid
+    points: Floats
+    normals: Floats
+    edges: Floats
+
+    @classmethod
+    def of(cls, solid: Solid, surface: Surface, edges: Floats) -> Target:
+        """Sample `surface`, the solid's isosurface. The same solid always gives the same samples."""
+        rng = np.random.default_rng(0)
+        some = Surface(surface.points, surface.triangles[rng.integers(len(surface.triangles), size=5000)])
+        area = np.linalg.norm(some.triangle_vectors, axis=1).mean() * len(surface.triangles)
+        count = min(len(surface.points), int(area / SAMPLE_AREA_MM2) + 1)
+        points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
+        normals = solid.normals_at(points)
+        ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
+        open_ = (solid.depth_at(ahead) < 0).all(1)
+        return cls(solid, points[open_], normals[open_], edges)
+
+    def bounded_by(self, planes: Floats) -> Target:
+        """Add edges of the scan, and forget the faces that they cut."""
+        keep = _beyond(self.points, planes) < -2 * FLAT_CUT_TOLERANCE_MM
+        return Target(self.solid, self.points[keep], self.normals[keep], np.concatenate([self.edges, planes]))
+
+    def scanned(self, points: Floats, margin: float = 0.0) -> Flags:
+        """Whether points lie inside the scan, by at least `margin` mm."""
+        return self.depth_in_scan(points) > margin
+
+    def depth_in_scan(self, points: Floats) -> Floats:
+        return -_beyond(points, self.edges)
+
+    def nearest(self, points: Floats, normals: Floats, reach: float) -> Indices:
+        """For each point, the closest sample that faces about the same way, or -1 if none is within reach."""
+        query = np.column_stack([points, NORMAL_WEIGHT_MM * normals])
+        bound = np.hypot(reach, NORMAL_WEIGHT_MM)
+        distance, index = self._tree.query(query, eps=0.2, distance_upper_bound=bound, workers=-1)
+        index = np.where(np.isfinite(distance), index, -1)
+        return np.where(dot(self.normals[index], normals) > 0.5, index, -1)
+
+    def flat_cuts(self) -> Floats:
+        """Planes (k, 4) at which the whole solid ends in a wide flat face, as where a scan stopped."""
+        hull = ConvexHull(self.points[::3], qhull_options="QJ")
+        size = np.linalg.norm(Surface(hull.points, hull.simplices).triangle_vectors, axis=1)
+        planes = hull.equations[np.argsort(-size)[:80]]
+        touch = self.points @ planes[:, :3].T + planes[:, 3] > -FLAT_CUT_TOLERANCE_MM
+        touch &= self.normals @ planes[:, :3].T > 0.85
+        cuts = []
+        while (contact := touch.sum(0)).max() * SAMPLE_AREA_MM2 > FLAT_CUT_AREA_MM2:
+            cuts.append(planes[contact.argmax()])
+            touch[:, planes[:, :3] @ cuts[-1][:3] > 0.95] = False
+        return np.reshape(cuts, (-1, 4))
+
+    @cached_property
+    def _tree(self) -> cKDTree:
+        return cKDTree(np.column_stack([self.points, NORMAL_WEIGHT_MM * self.normals]), balanced_tree=False)
+
+
+def grid_edges(grid: Grid) -> Floats:
+    """The six planes through a grid's outermost voxels, in the form of `Target.edges`."""
+    axes = unit(np.linalg.inv(grid.steps).T)
+    normals = np.concatenate([axes, -axes])
+    return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
+
+
+def _beyond(points: Floats, planes: Floats) -> Floats:
+    return (points @ planes[:, :3].T + planes[:, 3]).max(-1, initial=-np.inf)

@@ -1,0 +1,138 @@
+"""Triangle meshes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from cranioshape.arrays import Flags, Floats, Indices
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale vectors (..., d) to length one. Zero vectors stay zero."""
+    return vectors / np.maximum(np.sqrt(dot(vectors, vectors)), 1e-12)[..., None]
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """Dot products along the last axis."""
+    return np.einsum("...i,...i->...", a, b)
+
+
+def tangents(normals: Floats) -> tuple[Floats, Floats]:
+    """Two unit vectors at right angles to each normal (n, 3) and to each other."""
+    across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(1)]))
+    return across, np.cross(normals, across)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """`points` (N, 3) in mm and `triangles` (T, 3), counter-clockwise as seen from outside."""
+
+    points: Floats
+    triangles: Indices
+
+    @cached_property
+    def triangle_vectors(self) -> Floats:
+        """Each triangle's normal times its area, (T, 3)."""
+        a, b, c = (self.points[corner] for corner in self.triangles.T)
+        return np.cross(b - a, c - a) / 2
+
+    @cached_property
+    def normals(self) -> Floats:
+        """Outward unit normals at the vertices, (N, 3)."""
+        return unit(np.column_stack([self._gather(component) for component in self.triangle_vectors.T]))
+
+    @cached_property
+    def areas(self) -> Floats:
+        """The area that each vertex stands for, in mm², (N,)."""
+        return self._gather(np.linalg.norm(self.triangle_vectors, axis=1)) / 3
+
+    @property
+    def volume(self) -> float:
+        """The enclosed volume in mm³; negative if the surface faces inward."""
+        return float(dot(self.points[self.triangles[:, 0]] - self.points.mean(0), self.triangle_vectors).sum() / 3)
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        """1 where two vertices share an edge, (N, N)."""
+        start, end = self.triangles.ravel(), self.triangles[:, [1, 2, 0]].ravel()
+        directed = sparse.csr_array((np.ones(len(start)), (start, end)), shape=(len(self.points),) * 2)
+        return (directed + directed.T).sign()
+
+    @property
+    def is_watertight(self) -> bool:
+        """Whether every edge joins exactly two triangles, which agree on the outside."""
+        start, end = self.triangles.ravel().astype(np.int64), self.triangles[:, [1, 2, 0]].ravel().astype(np.int64)
+        forward, backward = np.sort(start * len(self.points) + end), np.sort(end * len(self.points) + start)
+        return bool(np.array_equal(forward, backward) and np.diff(forward).all())
+
+    def moved_to(self, points: Floats) -> Surface:
+        return Surface(points, self.triangles)
+
+    def part(self, keep: Flags) -> Surface:
+        """The kept vertices, in order, and the triangles that have all their corners among them."""
+        renumber = (np.cumsum(keep) - 1).astype(self.triangles.dtype)
+        a, b, c = self.triangles.T
+        return Surface(self.points[keep], renumber[self.triangles[keep[a] & keep[b] & keep[c]]])
+
+    def patches(self, selected: Flags | None = None) -> Indices:
+        """Number the connected patches of the selected vertices from 0, (N,). Other vertices get -1."""
+        index = np.arange(len(self.points)) if selected is None else np.flatnonzero(selected)
+        labels = np.full(len(self.points), -1)
+        labels[index] = connected_components(self.adjacency[index][:, index], directed=False)[1]
+        return labels
+
+    def largest_patch(self, selected: Flags | None = None) -> Flags:
+        labels = self.patches(selected)
+        return labels == np.bincount(labels[labels >= 0], minlength=1).argmax()
+
+    def grow(self, selected: Flags, rings: int = 1) -> Flags:
+        """Add rings of neighbours to a selection of vertices."""
+        for _ in range(rings):
+            selected = selected | (self.adjacency @ selected > 0)
+        return selected
+
+    def smooth(self, values: Floats, rounds: int = 1) -> Floats:
+        """Average per-vertex values (N, ...) with their neighbours'."""
+        count = (self.adjacency.sum(axis=1) + 1).reshape(-1, *[1] * (values.ndim - 1))
+        for _ in range(rounds):
+            values = (values + self.adjacency @ values) / count
+        return values
+
+    def _gather(self, per_triangle: Floats) -> Floats:
+        return np.bincount(self.triangles.ravel(), np.repeat(per_triangle, 3), len(self.points))
+
+
+def join(surfaces: Sequence[Surface]) -> Surface:
+    """Put surfaces into one, vertices in order, without merging any."""
+    offsets = np.cumsum([0, *(len(surface.points) for surface in surfaces)]).tolist()
+    return Surface(
+        np.concatenate([surface.points for surface in surfaces]),
+        np.concatenate([surface.triangles + offset for surface, offset in zip(surfaces, offsets, strict=False)]),
+    )
+
+
+def spread(points: Floats, spacing: float | Floats) -> Indices:
+    """Thin points (N, d) to about one per cube whose edge is `spacing`: one number, or one of a few per point."""
+    size = np.broadcast_to(spacing, len(points))
+    scaled = points / size[:, None]
+    cells = np.floor(scaled)
+    order = np.argsort(np.abs(scaled - cells - 0.5).sum(1), kind="stable")
+    keys = np.column_stack([cells - cells.min(0, initial=0), np.unique(size, return_inverse=True)[1]]).astype(np.int64)
+    flat = np.ravel_multi_index(tuple(keys.T), keys.max(0, initial=0) + 1)
+    return np.sort(order[np.unique(flat[order], return_index=True)[1]])
+
+
+def nearby_weights(known: Floats, queries: Floats, count: int = 4) -> tuple[Indices, Floats]:
+    """For each query, its nearest known points (m, count) and weights that interpolate continuously between them."""
+    distance, index = cKDTree(known).query(queries, count + 1, workers=-1)
+    # A weight reaches zero just as its point drops out of the nearest.
+    closeness = 1 / (distance + 1e-3)
+    weights = np.maximum(closeness[:, :-1] - closeness[:, -1:], 0) + 1e-12
+    return np.minimum(index[:, :-1], len(known) - 1), weights / weights.sum(1, keepdims=True)

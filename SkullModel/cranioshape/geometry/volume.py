@@ -1,0 +1,171 @@
+"""Voxel arrays placed in space."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.polydata import from_polydata
+from cranioshape.geometry.surface import Surface, unit
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A lattice of `shape` voxels. Voxel `index`, in the array's axis order, is centred at `origin + index @ steps`."""
+
+    shape: tuple[int, ...]
+    origin: Floats
+    steps: Floats
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> Grid:
+        steps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T[::-1]
+        return cls(image.GetSize()[::-1], np.array(image.GetOrigin()), steps)
+
+    @classmethod
+    def around(cls, points: Floats, spacing: float, margin: float) -> Grid:
+        """An upright grid over points (N, 3). Its voxels lie at multiples of the spacing."""
+        low = np.floor((points.min(0) - margin) / spacing)
+        high = np.ceil((points.max(0) + margin) / spacing)
+        return cls(tuple((high - low + 1).astype(int)[::-1].tolist()), low * spacing, np.eye(3)[::-1] * spacing)
+
+    @property
+    def spacing(self) -> Floats:
+        return np.linalg.norm(self.steps, axis=1)
+
+    @property
+    def voxel_volume(self) -> float:
+        return abs(float(np.linalg.det(self.steps)))
+
+    @property
+    def corners(self) -> Floats:
+        return self.to_world(np.array(list(product(*((0, n - 1) for n in self.shape)))))
+
+    def to_world(self, index: Floats) -> Floats:
+        return index @ self.steps + self.origin
+
+    def to_index(self, points: Floats) -> Floats:
+        return (points - self.origin) @ np.linalg.inv(self.steps)
+
+    def nearest(self, points: Floats) -> tuple[Indices, ...]:
+        """The voxels nearest to points (..., 3), as a numpy index."""
+        index = np.clip(np.rint(self.to_index(points)).astype(np.intp), 0, np.subtract(self.shape, 1))
+        return tuple(np.moveaxis(index, -1, 0))
+
+    def box_around(self, points: Floats, margin: float) -> Box:
+        index, reach = self.to_index(points), margin / self.spacing
+        low = np.clip(np.floor(index.min(0) - reach), 0, np.subtract(self.shape, 1)).astype(int)
+        high = np.clip(np.ceil(index.max(0) + reach) + 1, low + 1, self.shape).astype(int)
+        return tuple(slice(int(a), int(b)) for a, b in zip(low, high, strict=True))
+
+    def crop(self, box: Box) -> Grid:
+        start = np.array([side.start for side in box])
+        return Grid(tuple(side.stop - side.start for side in box), self.to_world(start), self.steps)
+
+    def rescaled(self, factors: Floats) -> Grid:
+        """A grid with the same first voxel and at least the same extent, with steps times `factors` (3,)."""
+        shape = np.ceil(np.subtract(self.shape, 1) / factors - 1e-6).astype(int) + 1
+        return Grid(tuple(shape.tolist()), self.origin, self.steps * factors[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """An array of `values` on a `grid`."""
+
+    values: Floats
+    grid: Grid
+
+    def to_image(self) -> sitk.Image:
+        values = self.values.view(np.uint8) if self.values.dtype == bool else self.values
+        image = sitk.GetImageFromArray(values)
+        image.SetOrigin(self.grid.origin.tolist())
+        image.SetSpacing(self.grid.spacing[::-1].tolist())
+        image.SetDirection(unit(self.grid.steps)[::-1].T.ravel().tolist())
+        return image
+
+    def crop(self, box: Box) -> Volume:
+        return Volume(self.values[box], self.grid.crop(box))
+
+    def pad(self, value: float) -> Volume:
+        """Add one layer of voxels on every side."""
+        values = np.pad(self.values, 1, constant_values=value)
+        return Volume(values, Grid(values.shape, self.grid.to_world(-np.ones(3)), self.grid.steps))
+
+    def at(self, points: Floats) -> Floats:
+        """Interpolate linearly at points (..., 3). Beyond the grid, the value at its border holds."""
+        index = self.grid.to_index(points.reshape(-1, 3)).T
+        values = ndimage.map_coordinates(self.values, index, np.float32, order=1, mode="nearest")
+        return values.reshape(points.shape[:-1])
+
+    def gradient_at(self, points: Floats) -> Floats:
+        """Central differences, one voxel to each side, at points (N, 3); per mm."""
+        steps = self.grid.steps
+        per_voxel = (self.at(points[:, None] + steps) - self.at(points[:, None] - steps)) / 2
+        return per_voxel @ np.linalg.inv(steps).T
+
+    def resampled(self, grid: Grid) -> Volume:
+        """Interpolate linearly onto a grid whose axes run along this one's."""
+        first, last = self.grid.to_index(grid.corners[[0, -1]])
+        values = self.values.astype(np.float32)
+        for axis in (2, 1, 0):
+            position = np.linspace(first[axis], last[axis], grid.shape[axis]).clip(0, values.shape[axis] - 1)
+            if len(position) != values.shape[axis] or not np.allclose(position, np.arange(len(position))):
+                below = position.astype(int)
+                lower = values.take(below, axis)
+                values = values.take(np.minimum(below + 1, values.shape[axis] - 1), axis)
+                values -= lower
+                values *= (position - below).astype(np.float32).reshape(-1, *[1] * (2 - axis))
+                values += lower
+        return Volume(values, grid)
+
+    def isosurface(self, level: float) -> Surface:
+        """The surface around the values above `level`. It is open where they touch the grid's border."""
+        values = np.ascontiguousarray(self.values)
+        image, contour = vtkImageData(), vtkFlyingEdges3D()
+        image.SetDimensions(values.shape[::-1])
+        image.GetPointData().SetScalars(numpy_to_vtk(values.ravel()))
+        contour.SetInputData(image)
+        contour.SetValue(0, level)
+        contour.ComputeNormalsOff()
+        contour.ComputeScalarsOff()
+        contour.Update()
+        surface = from_polydata(contour.GetOutput())
+        steps = self.grid.steps[::-1]
+        triangles = surface.triangles if np.linalg.det(steps) > 0 else surface.triangles[:, ::-1]
+        return Surface(surface.points @ steps + self.grid.origin, triangles)
+
+
+def bounding_box(mask: Flags, margin: int = 0) -> Box:
+    """The smallest box that holds a non-empty 3D mask, widened by `margin` voxels where the array allows."""
+    plane = mask.any(axis=0)
+    used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    return tuple(
+        slice(max(int(index[0]) - margin, 0), min(int(index[-1]) + 1 + margin, size))
+        for index, size in zip(used, mask.shape, strict=True)
+    )
+
+
+def neighbours(values: Floats, axis: int) -> tuple[Floats, Floats]:
+    """Two views of an array, shifted by one voxel against each other along an axis."""
+    lead = (slice(None),) * axis
+    return values[(*lead, slice(None, -1))], values[(*lead, slice(1, None))]
+
+
+def dilate(mask: Flags, axes: tuple[int, ...] = (0, 1, 2)) -> Flags:
+    """Grow a mask by one voxel along each of the axes in turn. Shifted views are 30 times as fast as `ndimage`."""
+    for axis in axes:
+        (before, after), mask = neighbours(mask, axis), mask.copy()
+        grown_before, grown_after = neighbours(mask, axis)
+        grown_before |= after
+        grown_after |= before
+    return mask

@@ -1,0 +1,56 @@
+"""From a surface to the voxels inside it."""
+
+import numpy as np
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.volume import Grid
+
+# Meshes made from voxels have edges exactly on grid lines. An odd shift, in voxels, keeps rays off them.
+_NUDGE = np.array([1.234567e-4, 2.718281e-4, 3.141592e-4])
+_RAYS_AT_ONCE = 2_000_000
+
+
+def voxelize(surface: Surface, grid: Grid) -> Flags:
+    """Mark the voxels with a non-zero winding number, so shells may overlap or be inside out.
+
+    A ray that slips through a hole in the mesh does not end outside it. Its voxels are left to rays along another axis.
+    """
+    index = grid.to_index(surface.points) + _NUDGE
+    inside, undecided = np.zeros(grid.shape, bool), np.ones((1, 1, 1), bool)
+    for axis in range(3):
+        order = [axis, *(other for other in range(3) if other != axis)]
+        winding = _winding(index[:, order], surface.triangles, [grid.shape[i] for i in order])
+        closed = np.expand_dims(winding[-1] == 0, axis)
+        inside |= np.moveaxis(winding[:-1] != 0, 0, axis) & closed & undecided
+        undecided = undecided & ~closed
+        if not undecided.any():
+            break
+    return inside
+
+
+def _winding(points: Floats, triangles: Indices, shape: list[int]) -> Indices:
+    """Winding numbers along rays in the first axis, with one more layer for the far end of each ray."""
+    a, b, c = triangles.T
+    above = np.ceil(points[:, 1:]).clip(0, shape[1:]).astype(np.int32)
+    low = np.minimum(np.minimum(above[a], above[b]), above[c])
+    size = np.maximum(np.maximum(above[a], above[b]), above[c]) - low
+    counts = size[:, 0].astype(np.int64) * size[:, 1]
+    crossed = np.flatnonzero(counts)
+    winding = np.zeros((shape[0] + 1, *shape[1:]), np.int8)
+    for batch in np.array_split(crossed, counts.sum() // _RAYS_AT_ONCE + 1):
+        owner = np.repeat(batch, counts[batch])
+        serial = np.arange(len(owner)) - np.repeat(np.cumsum(counts[batch]) - counts[batch], counts[batch])
+        row, column = np.divmod(serial, size[owner, 1]) + low[owner].T
+        depth, u, v = (coordinate[triangles[owner].T] for coordinate in points.T)
+        u -= row
+        v -= column
+        shares = u[[1, 2, 0]] * v[[2, 0, 1]] - u[[2, 0, 1]] * v[[1, 2, 0]]
+        hit = (shares > 0).all(0) | (shares < 0).all(0)
+        total = shares[:, hit].sum(0)
+        layer = np.ceil((shares[:, hit] * depth[:, hit]).sum(0) / total).clip(0, shape[0]).astype(int)
+        np.add.at(winding, (layer, row[hit], column[hit]), np.sign(total).astype(np.int8))
+    # Plane by plane, because `cumsum` strides through memory and takes ten times as long.
+    for previous, current in zip(winding[:-1], winding[1:], strict=True):
+        current += previous
+    return winding

@@ -1,0 +1,1 @@
+"""Kernels, low-rank processes and regression, on plain arrays of any dimension."""

@@ -1,0 +1,1 @@
+"""What knows the skull: bone, defects, implants, landmarks and the reference."""

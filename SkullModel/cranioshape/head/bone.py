@@ -1,0 +1,116 @@
+"""Bone from a CT, a mask or a mesh, in one form."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import SimpleITK as sitk
+
+from cranioshape.arrays import Flags, Floats
+from cranioshape.errors import InputError
+from cranioshape.fitting.target import Solid, Target, grid_edges
+from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.volume import Grid, Volume, bounding_box, neighbours
+from cranioshape.geometry.voxelize import voxelize
+
+BONE_HU = 250  # above enhanced vessels and dura, below thin cortex; planning software uses 226 to 300
+MESH_VOXEL_MM = 0.45  # as fine as a head CT
+SMALLEST_SKULL_MM, LARGEST_MESH_MM = 60.0, 500.0
+
+_CT_SLOPE_HU_PER_MM = 700.0
+_AIR_HU = -500
+_MAX_LABELS = 128
+_BLURRED_FULL = 64
+_MIN_SAMPLES = 2000
+_WHAT_TO_GIVE = "Give a head CT in Hounsfield units, or a mask or mesh of the skull."
+
+
+@dataclass(frozen=True, eq=False)
+class Bone:
+    """All that passed for bone in an input, holders and tubes included.
+
+    `grid` is the input's own, or the one on which a mesh was voxelised. `surface` is the bone as scanned.
+    """
+
+    kind: Literal["ct", "mask", "mesh"]
+    grid: Grid
+    surface: Surface
+    target: Target
+
+
+def not_a_skull(why: str) -> InputError:
+    return InputError(f"No skull was found: {why}. {_WHAT_TO_GIVE}")
+
+
+def bone_from_image(image: sitk.Image) -> Bone:
+    """Threshold a CT, or take every label of a mask."""
+    if image.GetDimension() != 3 or min(image.GetSize()) < 4 or image.GetNumberOfComponentsPerPixel() != 1:
+        raise not_a_skull("the image is not a 3D volume with one value per voxel")
+    whole = Volume(sitk.GetArrayViewFromImage(image), Grid.of(image))
+    kind, threshold = _recognise(whole.values)
+    mask = whole.values > threshold
+    if not mask.any():
+        raise not_a_skull("the image is empty" if kind == "mask" else f"no voxel is above {BONE_HU} HU")
+    box = bounding_box(mask, margin=3)
+    if kind == "mask":
+        solid = _solid_from_mask(mask[box], whole.grid.crop(box))
+    else:
+        values = whole.values[box]
+        values = np.nan_to_num(values, nan=-1000) if values.dtype.kind == "f" else values
+        field = values.clip(-1000, 3000).astype(np.int16)
+        solid = Solid(Volume(field, whole.grid.crop(box)), BONE_HU + 0.5, _CT_SLOPE_HU_PER_MM)
+    surface = solid.field.isosurface(solid.level)
+    return Bone(kind, whole.grid, surface, _target(solid, surface, grid_edges(whole.grid)))
+
+
+def bone_from_mesh(surface: Surface) -> Bone:
+    if not len(surface.triangles) or not np.isfinite(surface.points).all():
+        raise not_a_skull("the mesh is empty or has points that are not numbers")
+    if not SMALLEST_SKULL_MM < (size := np.ptp(surface.points, axis=0).max()) < LARGEST_MESH_MM:
+        raise InputError(
+            f"The mesh is {size:.3g} mm across, which no skull is. Scale it to mm, or crop it to the head."
+        )
+    grid = Grid.around(surface.points, MESH_VOXEL_MM, 2.0)
+    mask = voxelize(surface, grid)
+    if not mask.any():
+        raise not_a_skull("the mesh encloses nothing, and both tables of the bone are needed")
+    solid = _solid_from_mask(mask, grid)
+    return Bone("mesh", grid, surface, _target(solid, solid.field.isosurface(solid.level), np.empty((0, 4))))
+
+
+def _target(solid: Solid, surface: Surface, edges: Floats) -> Target:
+    if len(surface.triangles):
+        target = Target.of(solid, surface, edges)
+        if len(target.points) >= _MIN_SAMPLES and np.ptp(target.points, axis=0).max() > SMALLEST_SKULL_MM:
+            return target
+    raise not_a_skull("there is too little bone, or the voxel size is not in mm")
+
+
+def _recognise(values: Floats) -> tuple[Literal["ct", "mask"], float]:
+    """Tell a CT from a mask by a sample of its values, and give the threshold of bone."""
+    sample = values[::3, ::3].ravel()
+    sample = sample[np.isfinite(sample)] if sample.dtype.kind == "f" else sample
+    low, high = (sample.min(), sample.max()) if sample.size else (0, 0)
+    if low < _AIR_HU:
+        return "ct", BONE_HU
+    filled = np.flatnonzero(sample[:-1] > low)
+    if not filled.size:
+        return "mask", low
+    levels, counts = np.unique(sample[filled[:: len(filled) // 100_000 + 1]], return_counts=True)
+    if len(levels) < _MAX_LABELS and (levels % 1 == 0).all() and np.mean(sample[filled] == sample[filled + 1]) > 0.5:
+        return "mask", low
+    if counts[levels >= 0.98 * high].sum() > 0.3 * counts.sum():  # a mask that was resampled with interpolation
+        return "mask", (float(low) + float(high)) / 2
+    raise not_a_skull(f"values from {low:g} to {high:g} are neither Hounsfield units nor labels (MR is not supported)")
+
+
+def _solid_from_mask(mask: Flags, grid: Grid) -> Solid:
+    """Blur away the voxels' steps, but keep every voxel on its own side of the surface."""
+    field = np.pad(mask.view(np.uint8), 1, mode="edge")
+    for axis in (0, 0, 1, 1, 2, 2):
+        field = np.add(*neighbours(field, axis))
+    half = _BLURRED_FULL // 2
+    lowest = mask.view(np.uint8) * np.uint8(half + 2)
+    np.maximum(field, lowest, out=field)
+    np.minimum(field, lowest + np.uint8(half - 1), out=field)
+    return Solid(Volume(field, grid), half + 0.25, half / float(grid.spacing.mean()))

@@ -1,0 +1,77 @@
+"""What a surgeon is told about each defect, and about what was left alone."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from cranioshape.arrays import Flags
+from cranioshape.geometry.surface import Surface
+from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.defects import RELIABLE_RATE, SMALLEST_DEFECT_MM2
+from cranioshape.head.implant import Implant
+from cranioshape.head.posterior import Posterior
+from cranioshape.head.reference import BONES
+from cranioshape.head.survey import Survey
+
+NOTABLE_HOLE_MM2 = 50.0
+UNCERTAIN_SD_MM = 3.0
+
+
+def describe(implant: Implant, mean: Surface, anatomy: Anatomy, posterior: Posterior) -> dict[str, Any]:
+    """One entry of the report's `defects`. The area is that of the implant's outer surface."""
+    areas, under = implant.shell.areas, anatomy.nearest_outer(posterior.surface.points, implant.shell.points[::20])
+    tables = implant.outer | implant.inner
+    return {
+        **_place(np.isin(np.arange(len(mean.points)), under), mean, anatomy),
+        "area_cm2": round(float(areas[implant.outer].sum()) / 100, 2),
+        "volume_cm3": round(implant.shell.volume / 1000, 2),
+        "centre_lps_mm": np.average(implant.shell.points, axis=0, weights=areas).round(1).tolist(),
+        "mean_sd_mm": round(float(implant.sd @ areas / max(areas[tables].sum(), 1.0)), 2),
+        "max_sd_mm": round(float(implant.sd.max()), 2),
+    }
+
+
+def _place(vertices: Flags, mean: Surface, anatomy: Anatomy) -> dict[str, str]:
+    left = np.mean(mean.points[vertices, 0] > 0)
+    shares = np.bincount(anatomy.bone[vertices]) / vertices.sum()
+    return {
+        "side": "left" if left > 0.85 else "right" if left < 0.15 else "bilateral",
+        "region": ", ".join(BONES[bone].replace("_bone", "") for bone in np.argsort(-shares) if shares[bone] > 0.1),
+    }
+
+
+def unfilled(survey: Survey, posterior: Posterior, anatomy: Anatomy, implants: list[Implant]) -> float:
+    """The area of the defects, in mm², that neither an implant nor scanned bone comes close to."""
+    holes = np.any([hole.vertices for hole in survey.defects], axis=0) & anatomy.wall
+    points = np.concatenate([survey.target.points, *(implant.shell.points[::3] for implant in implants)])
+    tree = cKDTree(points, balanced_tree=False)
+    distance, _ = tree.query(posterior.surface.points[holes], distance_upper_bound=3.0)
+    return float(survey.fit.shape.areas[holes][np.isinf(distance)].sum())
+
+
+def cautions(mean: Surface, anatomy: Anatomy, survey: Survey, implants: list[Implant]) -> list[str]:
+    """Things to know that leave the result usable."""
+    notes = []
+    for hole in survey.small_holes:
+        if hole.area >= NOTABLE_HOLE_MM2 and not survey.lost[hole.vertices].any():
+            place = _place(hole.vertices, mean, anatomy)
+            notes.append(
+                f"A gap of {hole.area / 100:.1f} cm² ({place['side']} {place['region']}) was left open. Below "
+                f"{SMALLEST_DEFECT_MM2 / 100:g} cm², a burr hole and bone too thin for the scanner look alike."
+            )
+    outside = ~survey.target.scanned(survey.fit.points) & anatomy.wall & ~anatomy.inner
+    vault = outside & (mean.points[:, 2] > -20) & (anatomy.bare_rate < RELIABLE_RATE)
+    if (area := survey.fit.shape.areas[vault].sum()) > SMALLEST_DEFECT_MM2:
+        notes.append(
+            f"About {area / 100:.0f} cm² of the vault lie beyond the end of the scan, or beyond a flat cut that was "
+            "taken for it. They were not assessed and not reconstructed."
+        )
+    for number, implant in enumerate(implants, 1):
+        if not survey.target.scanned(implant.shell.points, 1.0).all():
+            notes.append(f"Defect {number} runs to the end of the scan. Its implant stops there, with no rim to meet.")
+        if implant.sd.max() > UNCERTAIN_SD_MM:
+            notes.append(
+                f"Parts of implant {number} may be off by {1.96 * implant.sd.max():.0f} mm. See its sd_mm map."
+            )
+    return notes

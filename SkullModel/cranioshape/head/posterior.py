@@ -1,0 +1,110 @@
+"""The lost surface, predicted by exact regression along the normals of the fit (thesis 3.4 and 6.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.surface import Surface, dot, nearby_weights, spread, tangents
+from cranioshape.gp.regression import Observations, Regression
+from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.survey import Survey
+from cranioshape.model.covariance import Covariance, Probes
+from cranioshape.model.shape import ShapeModel
+
+MOST_OBSERVATIONS = 3600
+SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
+GUIDE_NOISE_MM = 0.2  # of a point placed by the user
+MARGIN_RINGS = 4  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
+_TABLES_APART = 1000.0  # added to the inner table's coordinates, it keeps each table's points to themselves
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The most probable `surface`, in the patient's frame, with `sd` along its normals and `variability`, in mm.
+
+    All three hold only at the `predicted` vertices.
+    """
+
+    surface: Surface
+    predicted: Flags
+    sd: Floats
+    variability: Floats
+
+
+def predict(model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats) -> Posterior:
+    """`guides` (k, 3) are points, in the patient's frame, through which the outer surface must pass."""
+    shape, covariance = survey.fit.shape, model.covariance
+    placed = shape.points + _TABLES_APART * anatomy.inner[:, None]
+    middle = anatomy.middle(shape.points, shape.normals)
+    to_lost, _ = cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)
+    scanned = _scanned(anatomy, survey, placed, to_lost, model.residual.twin)
+    seen = scanned + _guided(anatomy, survey, guides)
+    sides = covariance.sides(seen.sites, seen.directions)
+    regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
+
+    predicted = shape.grow(survey.lost, MARGIN_RINGS)
+    sites = np.flatnonzero(predicted)
+    cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
+    offsets = np.nan_to_num(survey.offsets)
+    offsets[sites] = regression.mean(cross) - dot(shape.points - model.mean.points, shape.normals)[sites]
+    surface = shape.moved_to(survey.fit.pose.apply(shape.points + offsets[:, None] * shape.normals))
+
+    # Variance costs most and changes slowly, but for close to an observation.
+    to_seen, _ = cKDTree(placed[seen.sites]).query(placed[sites])
+    rows = spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))
+    prior = covariance.diagonal(covariance.sides(sites[rows], shape.normals[sites[rows]]))
+    variance = regression.variance(cross[rows], prior) + _noise(survey) ** 2
+    sd = _interpolated(placed, sites[rows], np.sqrt(variance), sites)
+    known = scanned.sites[spread(placed[scanned.sites], np.where(to_lost[scanned.sites] < 6, 8.0, 30.0))]
+    few = sites[spread(placed[sites], 8.0)]
+    sliding = _interpolated(placed, few, _sliding_variance(covariance, shape, known, few), sites)
+    return Posterior(surface, predicted, sd, np.sqrt(sd**2 + sliding))
+
+
+def _noise(survey: Survey) -> float:
+    return SURFACE_NOISE_MM * max(1.0, float(survey.target.solid.field.grid.spacing.mean()) / 0.6)
+
+
+def _scanned(anatomy: Anatomy, survey: Survey, placed: Floats, to_lost: Floats, twin: Indices) -> Observations:
+    """The scanned surface: dense at the rim, fairly dense opposite the defect, sparse elsewhere."""
+    shape, found = survey.fit.shape, np.isfinite(survey.offsets) & ~survey.lost
+    offsets = np.where(found, survey.offsets, 0)
+    around = shape.adjacency @ found
+    # A match that its neighbours do not bear out is on a sinus, a tube or the wrong side of a thin wall.
+    dissent = np.abs(offsets - shape.adjacency @ offsets / np.maximum(around, 1))
+    variances = _noise(survey) ** 2 + np.maximum(dissent - 0.4, 0) ** 2 * 4 + np.where(anatomy.wall, 0, 0.3**2)
+    usable = np.flatnonzero(found & (around >= 2) & (dissent < 1.5))
+    zones = [to_lost < 5, to_lost < 12, (to_lost < 25) | (to_lost[twin] < 8)]
+    spacing = np.select(zones, [1.0, 4.5, 7.5], 14.0)[usable]
+    while len(sites := usable[spread(placed[usable], spacing)]) > MOST_OBSERVATIONS:
+        spacing = spacing * 1.1
+    values = dot(shape.points, shape.normals) + offsets
+    return Observations(sites, shape.normals[sites], values[sites], variances[sites])
+
+
+def _guided(anatomy: Anatomy, survey: Survey, guides: Floats) -> Observations:
+    """Guides over a defect, each as an observation of the nearest outer vertex. Intact bone needs none."""
+    shape, points = survey.fit.shape, survey.fit.pose.inverse().apply(guides)
+    sites = anatomy.nearest_outer(shape.points, points)
+    noise = np.full(len(sites), GUIDE_NOISE_MM**2)
+    return Observations(sites, shape.normals[sites], dot(points, shape.normals[sites]), noise)[survey.lost[sites]]
+
+
+def _sliding_variance(covariance: Covariance, shape: Surface, known: Indices, sites: Indices) -> Floats:
+    """The summed variance within the surface, given the correspondence of intact bone, as the thesis assumes it."""
+
+    def in_plane(vertices: Indices) -> tuple[Probes, Probes]:
+        return covariance.sides(np.tile(vertices, 2), np.concatenate(tangents(shape.normals[vertices])))
+
+    given, asked, count = in_plane(known), in_plane(sites), 2 * len(known)
+    regression = Regression(covariance.between(given[0], given, True), np.zeros(count), np.full(count, 0.3**2))
+    return regression.variance(covariance.between(asked[0], given), covariance.diagonal(asked)).reshape(2, -1).sum(0)
+
+
+def _interpolated(placed: Floats, known: Indices, values: Floats, sites: Indices) -> Floats:
+    index, weights = nearby_weights(placed[known], placed[sites])
+    everywhere = np.zeros(len(placed))
+    everywhere[sites] = (values[index] * weights).sum(1)
+    return everywhere

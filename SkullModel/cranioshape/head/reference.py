@@ -1,0 +1,88 @@
+"""The reference cranium: one even, symmetric mesh made from the separate bones of an atlas."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.errors import InputError
+from cranioshape.geometry.remesh import symmetric_mesh, symmetrized
+from cranioshape.geometry.surface import Surface, join
+from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.geometry.voxelize import voxelize
+
+BONES = (
+    "frontal", "parietal", "occipital", "temporal", "sphenoid", "zygomatic", "maxilla",
+    "nasal_bone", "ethmoid", "lacrimal", "palatine", "vomer", "concha",
+)  # fmt: skip
+
+EDGE_MM = 2.6  # follows the crests of the inner table, with about 35,000 vertices
+VOXEL_MM = 1.0
+CLOSING_MM = 3.0  # seals sutures, small foramina and air cells, which differ between any two people
+THICKENING_MM = 0.9  # on each side: the atlas vault is 4.4 mm thick, a vault thresholded from CT about 7
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A cranium, upright in LPS, with the centre of its braincase at the origin.
+
+    Per vertex: its mirror `twin`, whether it is on the `inner` table, and its `bone`, an index into `BONES`.
+    """
+
+    surface: Surface
+    twin: Indices
+    inner: Flags
+    bone: Indices
+
+
+def make_reference(atlas: Mapping[str, Surface]) -> Reference:
+    """Make the reference from bones that are upright in LPS, with names such as "left_parietal_bone"."""
+    parts = [[surface for name, surface in atlas.items() if bone in name.lower()] for bone in BONES]
+    if lacking := [bone for bone, part in zip(BONES, parts, strict=True) if not part]:
+        raise InputError(f"The atlas has no {', '.join(lacking)}. Give a folder with one mesh per bone, named for it.")
+    bones = [join(part) for part in parts]
+    whole = join(bones)
+    whole = whole.moved_to(whole.points - [(whole.points[:, 0].min() + whole.points[:, 0].max()) / 2, 0, 0])
+    grid = Grid.around(np.concatenate([whole.points, whole.points * [-1, 1, 1]]), VOXEL_MM, 4 * CLOSING_MM)
+    solid = _cleaned(voxelize(whole, grid))
+    field = ndimage.gaussian_filter(solid.astype(np.float32), 1.1 / VOXEL_MM) - 0.5001
+    surface, twin = symmetric_mesh(Volume(field, grid), EDGE_MM)
+    keep = surface.largest_patch()
+    surface, twin = surface.part(keep), (np.cumsum(keep) - 1)[twin[keep]]
+
+    cavity = _cavity(field > 0)
+    lining = Volume(cavity.view(np.uint8), grid).at(surface.points + VOXEL_MM * surface.normals)
+    inner = surface.largest_patch(symmetrized(surface.smooth(lining), twin) > 0.5)
+    bone = _nearest_bone(np.column_stack([np.abs(surface.points[:, 0]), surface.points[:, 1:]]), whole, bones)
+    centre = grid.to_world(np.argwhere(cavity).mean(0)) * [0, 1, 1]
+    return Reference(surface.moved_to(surface.points - centre), twin, inner, bone)
+
+
+def _cleaned(solid: Flags) -> Flags:
+    solid = solid | solid[:, :, ::-1]
+    grown = ndimage.distance_transform_edt(~solid, VOXEL_MM) <= CLOSING_MM
+    closed = ndimage.distance_transform_edt(ndimage.binary_fill_holes(grown), VOXEL_MM) > CLOSING_MM
+    return ndimage.distance_transform_edt(~closed, VOXEL_MM) <= THICKENING_MM + VOXEL_MM / 2
+
+
+def _cavity(solid: Flags) -> Flags:
+    """The inside of the braincase. A watershed parts it from the outside at the narrowest point of each foramen."""
+    room = ndimage.distance_transform_edt(~solid).astype(np.float32)
+    markers = np.full(solid.shape, 2, np.uint8)
+    markers[1:-1, 1:-1, 1:-1] = 0
+    middle = tuple(slice(size // 3, 2 * size // 3) for size in solid.shape)
+    markers[middle][room[middle] == room[middle].max()] = 1
+    basins = sitk.MorphologicalWatershedFromMarkers(
+        sitk.GetImageFromArray(-room), sitk.GetImageFromArray(markers), markWatershedLine=False
+    )
+    return (sitk.GetArrayFromImage(basins) == 1) & ~solid
+
+
+def _nearest_bone(points: Floats, whole: Surface, bones: list[Surface]) -> Indices:
+    owner = np.repeat(np.arange(len(bones)), [len(bone.points) for bone in bones])
+    samples = np.concatenate([whole.points, whole.points[whole.triangles].mean(1)])
+    return np.concatenate([owner, owner[whole.triangles[:, 0]]])[cKDTree(samples).query(points)[1]].astype(np.uint8)

@@ -1,0 +1,1 @@
+"""Files in and out. Coordinates become LPS here and nowhere else."""

@@ -1,0 +1,41 @@
+"""What all readers share."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from cranioshape.errors import InputError
+
+RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+_STDERR = 2
+
+
+def require_file(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path} may not be read. Check its permissions.")
+    if not path.stat().st_size:
+        raise InputError(f"{path.name} is empty. Export or copy it again.")
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Drop what ITK and VTK print from C++ about a damaged file, so that our one line stands alone."""
+    if sys.__stderr__ is None:  # a windowed application has no such stream
+        yield
+        return
+    saved = os.dup(_STDERR)
+    try:
+        with Path(os.devnull).open("wb") as sink:
+            os.dup2(sink.fileno(), _STDERR)
+        yield
+    finally:
+        os.dup2(saved, _STDERR)
+        os.close(saved)

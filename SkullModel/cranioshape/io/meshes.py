@@ -1,0 +1,81 @@
+"""Mesh files, marked LPS or RAS as Slicer marks them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader, vtkSTLWriter
+from vtkmodules.vtkIOLegacy import vtkPolyDataReader
+from vtkmodules.vtkIOPLY import vtkPLYReader
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
+
+from cranioshape.arrays import Floats
+from cranioshape.errors import InputError
+from cranioshape.geometry.polydata import from_polydata, to_polydata
+from cranioshape.geometry.surface import Surface
+from cranioshape.io.conventions import RAS_TO_LPS, quiet_libraries, require_file
+
+MESH_READERS = {
+    ".stl": vtkSTLReader,
+    ".ply": vtkPLYReader,
+    ".obj": vtkOBJReader,
+    ".vtk": vtkPolyDataReader,
+    ".vtp": vtkXMLPolyDataReader,
+}
+_HEADER_BYTES = 1024
+_STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
+
+
+def read_mesh(path: Path) -> Surface:
+    """Read a mesh into LPS. One without a mark is taken as LPS, as Slicer takes it."""
+    require_file(path)
+    reader, errors = MESH_READERS[path.suffix.lower()](), []
+    reader.SetFileName(str(path))
+    reader.AddObserver("ErrorEvent", lambda *_: errors.append(True))
+    with quiet_libraries():
+        reader.Update()
+        surface = from_polydata(reader.GetOutput())
+    corners = surface.triangles
+    if errors or not len(corners) or corners.min() < 0 or corners.max() >= len(surface.points):
+        raise InputError(f"{path.name} holds no readable surface. Export the mesh again, as STL, PLY, OBJ, VTK or VTP.")
+    flip = RAS_TO_LPS if _is_ras(path, reader.GetOutput()) else np.ones(3)
+    return Surface(surface.points * flip, corners)
+
+
+def _is_ras(path: Path, polydata: vtkPolyData) -> bool:
+    if field := polydata.GetFieldData().GetAbstractArray("SPACE"):
+        return bool(field.GetValue(0) == "RAS")
+    with path.open("rb") as file:
+        return re.search(rb"SPACE=RAS", file.read(_HEADER_BYTES)) is not None
+
+
+def write_stl(path: Path, surface: Surface, note: str = "") -> None:
+    """Write a binary STL, with a short note in its header."""
+    writer = vtkSTLWriter()
+    writer.SetFileTypeToBinary()
+    writer.SetHeader(f"CranioShape output. SPACE=LPS {note}".strip())
+    _write(writer, path, to_polydata(surface))
+    if path.stat().st_size != _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * len(surface.triangles):
+        raise OSError(f"{path.name} was cut short")
+
+
+def write_vtp(path: Path, surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> None:
+    polydata, space = to_polydata(surface.moved_to(surface.points.astype(np.float32)), point_arrays), vtkStringArray()
+    space.SetName("SPACE")
+    space.InsertNextValue("LPS")
+    polydata.GetFieldData().AddArray(space)
+    writer = vtkXMLPolyDataWriter()
+    # zlib would halve the file, and take as long as the whole fit.
+    writer.SetCompressorTypeToNone()
+    writer.EncodeAppendedDataOff()
+    _write(writer, path, polydata)
+
+
+def _write(writer: vtkSTLWriter | vtkXMLPolyDataWriter, path: Path, polydata: vtkPolyData) -> None:
+    writer.SetFileName(str(path))
+    writer.SetInputData(polydata)
+    if not writer.Write() or writer.GetErrorCode():
+        raise OSError(f"{path.name} could not be written")

@@ -1,0 +1,1 @@
+"""Shape models, and learning them from shapes in correspondence."""

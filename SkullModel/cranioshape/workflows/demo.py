@@ -1,0 +1,38 @@
+"""A whole reconstruction that needs no data."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cranioshape.head.synthetic import SyntheticCase, sample_and_cut
+from cranioshape.io.folder import write_together
+from cranioshape.io.models import load_model
+from cranioshape.io.volumes import write_volume
+from cranioshape.workflows.reconstruct import Progress, reconstruct
+from cranioshape.workflows.result import Reconstruction
+
+SYNTHETIC = (
+    "The input is synthetic: a skull sampled from the model and cut. It says nothing about accuracy on patients."
+)
+
+
+def synthetic_case(seed: int = 0) -> SyntheticCase:
+    return sample_and_cut(load_model(), np.random.default_rng(seed))
+
+
+def run_demo(folder: Path, progress: Progress | None = None) -> Reconstruction:
+    """Reconstruct a synthetic skull, and save the result with the input and the bone that was cut out."""
+    case = synthetic_case()
+    result = reconstruct(case.defective, progress=progress)
+    report = result.report | {"synthetic": True, "warnings": [SYNTHETIC, *result.report["warnings"]]}
+    result = replace(result, report=report)
+    result.save(folder)
+    write_together(
+        folder,
+        {
+            "synthetic_skull.nrrd": lambda path: write_volume(path, case.defective),
+            "synthetic_true_implant.nrrd": lambda path: write_volume(path, case.implant),
+        },
+    )
+    return result
