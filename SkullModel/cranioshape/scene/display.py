@@ -108,6 +108,8 @@ def centre_of(model: Node) -> Floats:
 def look_at(model: Node, direction: Floats | None = None) -> None:
     """Centre the 3D views on a skull, seen from a direction (RAS), or from where each view already looks."""
     centre = centre_of(model)
+    for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        _centre_box(view)
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         towards = np.subtract(camera.GetPosition(), camera.GetFocalPoint()) if direction is None else direction
         towards = towards / np.linalg.norm(towards)
@@ -116,6 +118,16 @@ def look_at(model: Node, direction: Floats | None = None) -> None:
         # From straight above or below, superior cannot be up.
         camera.SetViewUp(*((0.0, 0.0, 1.0) if abs(towards[2]) < 0.95 else (0.0, 1.0, 0.0)))
         camera.GetCamera().SetClippingRange(0.1 * _CAMERA_DISTANCE_MM, 4 * _CAMERA_DISTANCE_MM)
+
+
+def _centre_box(view: Node) -> None:
+    """Move the view's box to what it shows. Left at the origin, its L and R can lie on the wrong side of a skull."""
+    box, labels = view.GetBoxVisible(), view.GetAxisLabelsVisible()
+    view.SetBoxVisible(False)
+    view.SetAxisLabelsVisible(False)
+    view.InvokeEvent(view.ResetFocalPointRequestedEvent)
+    view.SetBoxVisible(box)
+    view.SetAxisLabelsVisible(labels)
 
 
 def show_in_slices(volume: Node) -> None:

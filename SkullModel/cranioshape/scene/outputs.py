@@ -7,6 +7,7 @@ from typing import Any
 
 import slicer
 
+from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.scene import Node, display
 from cranioshape.scene.inputs import CLOSED_SURFACE
 from cranioshape.scene.storage import read_node
@@ -64,11 +65,11 @@ class ResultNodes:
                 node.GetNthDisplayNode(index).SetVisibility(False)
 
     def bring_into_view(self) -> None:
-        """Turn the views to the least certain point, which lies in the middle of the largest defect."""
-        if not self.has_prediction:
+        """Turn the views to the middle of the largest implant."""
+        if not (defects := self.report["defects"]):
             display.look_at(self.skull)
             return
-        point = self.skull.GetPolyData().GetPoint(int(display.point_array(self.skull, "variability_mm").argmax()))
+        point = RAS_TO_LPS * max(defects, key=lambda defect: defect["area_cm2"])["centre_lps_mm"]
         display.look_at(self.skull, point - display.centre_of(self.skull))
         display.slice_through(point)
 

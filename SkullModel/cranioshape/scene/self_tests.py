@@ -32,6 +32,7 @@ def check_reconstruction(logic: ReconstructLogic) -> None:
         sitk.WriteImage(case.defective, path)
         volumes = slicer.modules.volumes.logic()
         source = volumes.AddArchetypeVolume(path, "Synthetic skull", 0)
+    slicer.mrmlScene.RemoveNode(source.GetStorageNode())  # its file has gone
     result = logic.reconstruct(source)
     assert result.status == "ok", result.report["message"]
     assert result.implant, "there is no implant segment"

@@ -15,17 +15,12 @@ def headline(status: str) -> str:
 
 
 def summary(report: Mapping[str, Any], source_name: str) -> str:
-    return "\n\n".join(
-        filter(
-            None,
-            [
-                f"Input: {source_name}",
-                report["message"],
-                _listed("Why it is unreliable:", report["reasons"]),
-                _listed("Defects:", [_defect(defect) for defect in report["defects"]]),
-                _listed("Warnings:", report["warnings"]),
-            ],
-        )
+    return _paragraphs(
+        f"Input: {source_name}",
+        report["message"],
+        _listed("Why it is unreliable:", report["reasons"]),
+        _listed("Defects:", [_defect(defect) for defect in report["defects"]]),
+        _listed("Warnings:", report["warnings"]),
     )
 
 
@@ -40,10 +35,16 @@ def landmark_summary(named: Sequence[str], others: Sequence[str]) -> str:
 
 
 def model_summary(info: Mapping[str, Any], rank: int) -> str:
-    return (
-        f"{info['name']}: {rank} modes, from {info['subjects']} subjects.\n\n"
-        f"Population: {info['population']}\n\nTerms: {info['terms']}"
+    return _paragraphs(
+        f"{info['name']}: {rank} modes, from {info['subjects']} subjects.",
+        f"Population: {info['population']}",
+        f"Terms: {info['terms']}",
+        _listed("Credits:", info.get("credits", [])),
     )
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _listed(heading: str, items: Sequence[str]) -> str:
