@@ -1,0 +1,58 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import SimpleITK as sitk
+import slicer
+from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
+
+import host
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def application(tmp_path_factory):
+    started = host.Application(tmp_path_factory.mktemp("Slicer home é"))
+    started.load_modules([ROOT / name / f"{name}.py" for name in ("SkullReconstruct", "SkullModel")])
+    return started
+
+
+@pytest.fixture
+def app(application, monkeypatch):
+    """An empty scene. The test fails if a slot raises, if VTK complains, or if a temporary file is left."""
+    raised, complaints, usual = [], vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
+    monkeypatch.setattr(sys, "excepthook", lambda _kind, error, _traceback: raised.append(error))
+    vtkOutputWindow.SetInstance(complaints)
+    yield application
+    application.close_panels()
+    slicer.mrmlScene.Clear(False)
+    vtkOutputWindow.SetInstance(usual)
+    if raised:
+        raise raised[0]
+    assert not re.search("ERROR|Warning", complaints.GetOutput()), complaints.GetOutput()
+    assert not list(application.temporary.iterdir())
+
+
+@pytest.fixture
+def panel(app):
+    return app.open_panel("SkullReconstruct")
+
+
+@pytest.fixture(scope="session")
+def case():
+    from cranioshape.workflows.demo import synthetic_case
+
+    return synthetic_case()
+
+
+@pytest.fixture
+def load(app, tmp_path):
+    """Load a SimpleITK image through a file, so that Slicer's own reader turns LPS into RAS."""
+
+    def load_image(image, name, *, labels=False):
+        sitk.WriteImage(image, str(tmp_path / "loaded.nrrd"))
+        return slicer.modules.volumes.logic().AddArchetypeVolume(str(tmp_path / "loaded.nrrd"), name, int(labels))
+
+    return load_image

@@ -1,0 +1,137 @@
+"""The Qt and Slicer names that we use, against the listing of the desktop application's real interface."""
+
+import ast
+import inspect
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import ctk
+import pytest
+import qt
+import slicer
+
+from host import scripted
+from host.vocabulary import VOCABULARY, members
+
+ROOT = Path(__file__).resolve().parents[2]
+UI_FILES = sorted(ROOT.glob("*/Resources/UI/*.ui"))
+SOURCES = [*ROOT.glob("Skull*/*.py"), *ROOT.glob("SkullModel/cranioshape/scene/*.py")]
+PANELS = {"SkullModel": "model_panel.py", "SkullReconstruct": "reconstruct_panel.py"}
+
+
+class Listing:
+    def __init__(self, data):
+        self.python, self.too_new = data["python"], data["not_in_5_10"]
+        self.classes = {**data["qt_classes"], **data["classes"]}
+
+    def lineage(self, name):
+        bases = self.classes[name]["bases"]
+        return [name, *(each for base in bases if base in self.classes for each in self.lineage(base))]
+
+    def _entries(self, name, *kinds):
+        """Members that Slicer 5.10 has too."""
+        for owner in self.lineage(name):
+            for entry in (each for kind in kinds for each in self.classes[owner].get(kind, [])):
+                entry = entry if isinstance(entry, dict) else {"name": entry}
+                if entry["name"] not in self.too_new["members"].get(owner, []):
+                    yield entry
+
+    def names(self, name, *kinds):
+        return {entry["name"] for entry in self._entries(name, *kinds)}
+
+    def callables(self, name):
+        return self.names(name, "methods", "slots", "invokables", "decorator_methods") - self.names(name, "properties")
+
+    def has_signature(self, name, kind, signature):
+        """For Qt's own classes the listing has names only."""
+        member, types = signature.rstrip(")").split("(")
+        given = types.split(",") if types else []
+        return any(
+            "args" not in entry or (entry["args"][: len(given)] == given and len(given) >= entry["required"])
+            for entry in self._entries(name, kind)
+            if entry["name"] == member
+        )
+
+
+@pytest.fixture(scope="module")
+def listing(shared):
+    return Listing(json.loads((shared / "slicer/slicer_api.json").read_text(encoding="utf-8")))
+
+
+def dotted_names(path):
+    return {ast.unparse(node) for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Attribute)}
+
+
+def widget_classes(ui_file):
+    return {widget.get("name"): widget.get("class") for widget in ElementTree.parse(ui_file).iter("widget")}
+
+
+@pytest.mark.parametrize("name", VOCABULARY)
+def test_the_hosts_vocabulary_is_real(listing, name):
+    words = VOCABULARY[name]
+    assert set(words.properties.split()) <= listing.names(name, "properties")
+    assert set(words.methods.split()) <= listing.callables(name)
+    assert set(words.enum_values.split()) <= listing.names(name, "enum_values")
+    assert all(listing.has_signature(name, "signals", each) for each in words.signals.split())
+
+
+def test_the_stand_in_base_classes_are_real(listing):
+    for name, real in listing.python["slicer.ScriptedLoadableModule"]["classes"].items():
+        for method, function in vars(getattr(scripted, name)).items():
+            if inspect.isfunction(function):
+                assert str(inspect.signature(function)) == real["methods"][method]
+
+
+@pytest.mark.parametrize("ui_file", UI_FILES, ids=lambda path: path.name)
+def test_designer_files_are_real(listing, ui_file):
+    document, classes = ElementTree.parse(ui_file), widget_classes(ui_file)
+    declared = {each.text for each in document.findall("customwidgets/customwidget/class")}
+    assert declared == {each for each in classes.values() if not each.startswith("Q")}
+    assert all(listing.classes[each]["designer_plugin"] for each in declared)
+    for widget in document.iter("widget"):
+        used = {each.get("name") for each in widget.findall("property")}
+        assert used <= listing.names(widget.get("class"), "properties"), widget.get("name")
+    for each in document.iter("connection"):
+        assert listing.has_signature(classes[each.findtext("sender")], "signals", each.findtext("signal"))
+        assert listing.has_signature(classes[each.findtext("receiver")], "slots", each.findtext("slot"))
+
+
+@pytest.mark.parametrize("ui_file", UI_FILES, ids=lambda path: path.name)
+def test_selectors_get_the_scene_and_changing_labels_are_plain_text(ui_file):
+    document, classes = ElementTree.parse(ui_file), widget_classes(ui_file)
+    receivers = {each.findtext("receiver") for each in document.iter("connection")}
+    assert receivers == {name for name, kind in classes.items() if kind == "qMRMLNodeComboBox"}
+    for label in document.iterfind(".//widget[@class='QLabel']"):
+        if label.find("property[@name='text']") is None:
+            assert label.findtext("property[@name='textFormat']/enum") == "Qt::PlainText", label.get("name")
+
+
+@pytest.mark.parametrize("ui_file", UI_FILES, ids=lambda path: path.name)
+def test_panels_name_real_widgets_and_members(listing, ui_file):
+    classes, scene = widget_classes(ui_file), ROOT / "SkullModel/cranioshape/scene"
+    names = dotted_names(scene / PANELS[ui_file.stem]) | dotted_names(scene / "panel.py")
+    used = [name.split(".")[2:] for name in names if name.startswith("self.ui.")]
+    assert used
+    for widget, *rest in used:
+        lineage = listing.lineage(classes[widget])
+        assert set(rest[:1]) <= {"connect"} | members(lineage, "properties") | members(lineage, "methods"), widget
+
+
+def test_the_source_names_only_what_slicer_has(app, listing):
+    names = {name for path in SOURCES for name in dotted_names(path) if "(" not in name and "[" not in name}
+    roots = {"qt": qt, "ctk": ctk, "slicer": slicer}
+    for root, *rest in (name.split(".") for name in names if name.partition(".")[0] in roots):
+        found = roots[root]
+        for part in rest:
+            found = getattr(found, part)
+        # slicer-core has slicer.util's functions at its top level too, and the application does not.
+        assert root != "slicer" or rest[0].startswith("vtk") or rest[0] in ("app", "modules", "mrmlScene", "util")
+
+    def below(prefix):
+        return {name.removeprefix(prefix).partition(".")[0] for name in names if name.startswith(prefix)}
+
+    too_new = listing.too_new["python_names"]["slicer.util"]
+    assert below("slicer.util.") <= set(listing.python["slicer.util"]["functions"]) - set(too_new)
+    application = "qSlicerApplication"
+    assert below("slicer.app.") <= listing.callables(application) | listing.names(application, "properties")

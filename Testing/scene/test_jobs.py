@@ -1,0 +1,100 @@
+"""Work that does not finish leaves no process, no files and no result."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import slicer
+
+from cranioshape import InputError
+from cranioshape.scene.jobs import JobError
+from host import user
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
+
+
+def children(pid):
+    return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def alive(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.fixture
+def worker(app, panel, load, case):
+    """The interpreter behind the launcher, in the middle of a reconstruction and held still, so it cannot finish."""
+    load(case.defective, "head")
+    user.choose(panel.ui.sourceSelector, "head")
+    before = set(children(os.getpid()))
+    user.press(panel.ui.reconstructButton)
+    user.wait_until(lambda: panel.ui.progressLabel.text != "Starting")
+    [launcher] = set(children(os.getpid())) - before
+    [interpreter] = children(launcher)
+    os.kill(interpreter, signal.SIGSTOP)
+    assert list(app.temporary.glob("*/input.nrrd"))
+    yield interpreter
+    if alive(interpreter):
+        os.kill(interpreter, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("ending", ["cancel", "close the scene", "unload the module"])
+def test_ending_the_work(app, panel, worker, ending):
+    assert not panel.ui.reconstructButton.enabled
+    assert not panel.ui.sourceSelector.enabled
+    with pytest.raises(JobError, match="is running"):
+        panel.logic.start(panel.logic.source)
+
+    if ending == "cancel":
+        user.press(panel.ui.cancelButton)
+        assert panel.ui.reconstructButton.enabled
+    elif ending == "close the scene":
+        slicer.mrmlScene.Clear(False)
+        assert not panel.ui.work.visible
+    else:
+        panel.cleanup()
+
+    user.wait_until(lambda: not alive(worker))
+    assert not list(app.temporary.iterdir())
+    assert panel.logic.shown is None
+    assert panel.ui.errorLabel.text == ""
+
+
+def test_a_worker_that_dies_is_an_error(panel, worker):
+    os.kill(worker, signal.SIGKILL)
+    user.wait_until(lambda: panel.ui.reconstructButton.enabled)
+    assert "ended without an answer" in panel.ui.errorLabel.text
+    assert not panel.ui.resultSection.visible
+
+
+def test_an_interrupted_console_call_tidies_up(app, panel, load, case):
+    def interrupt(_fraction, _message):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        panel.logic.reconstruct(load(case.defective, "head"), progress=interrupt)
+    assert not panel.logic.running
+    assert not list(app.temporary.iterdir())
+
+
+def test_the_console_gets_the_workers_input_error(panel, load, case, tmp_path):
+    with pytest.raises(InputError, match=r"no such model\.npz"):
+        panel.logic.reconstruct(load(case.defective, "head"), model=tmp_path / "no such model.npz")
+
+
+def test_a_missing_interpreter_is_an_error(panel, load, case, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(JobError, match="PythonSlicer"):
+        panel.logic.reconstruct(load(case.defective, "head"))
+
+
+def test_the_workers_interpreter_does_not_have_the_package(app, tmp_path):
+    """Every other test of the worker thereby shows that it needs no pip installation."""
+    attempt = subprocess.run([app.launcher, "-c", "import cranioshape"], cwd=tmp_path, capture_output=True, text=True)
+    assert "cranioshape is not installed in Slicer" in attempt.stderr
