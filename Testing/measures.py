@@ -114,10 +114,9 @@ def count_crossings(points, triangles):
     pairs, crossings = cKDTree(centres).query_pairs(reach, output_type="ndarray"), 0
     low, high = corners.min(1), corners.max(1)
     for batch in np.array_split(pairs, len(pairs) // 500_000 + 1):
-        overlap = (
-            np.minimum(high[batch[:, 0]], high[batch[:, 1]]) - np.maximum(low[batch[:, 0]], low[batch[:, 1]])
-        ) >= 0
-        batch = batch[overlap.all(1)]
+        for axis in range(3):
+            first, second = batch.T
+            batch = batch[(low[first, axis] <= high[second, axis]) & (low[second, axis] <= high[first, axis])]
         batch = batch[~(triangles[batch[:, 0], :, None] == triangles[batch[:, 1], None]).any((1, 2))]
         for first, second in (batch.T, batch.T[::-1]):
             for i in range(3):
@@ -141,6 +140,7 @@ class Truth:
         # The cut face is the part of the bone's surface that the complete skull does not have.
         depth, _ = cKDTree(self.complete[0]).query(self.bone[0], distance_upper_bound=1.0, workers=-1)
         self.cut_face = self.bone[0][depth > 0.6]
+        self._defective, self._implant = defective, implant
         self.to_rim = cKDTree(self.cut_face)
         self._intact = cKDTree(self.bone[0][depth < 0.02])
 
@@ -148,11 +148,25 @@ class Truth:
         return ((points - self.centre) * normals).sum(1) > 0
 
     def rim(self, stl_path):
-        """The step: from the true outer surface, in the first mm of the defect, to the STL. The gap: from the cut face."""
-        stl, points = read_surface(stl_path)[:2], self.complete[0]
-        beyond, _ = self._intact.query(points, distance_upper_bound=2.0, workers=-1)
-        edge = (beyond > 0.3) & (beyond < 1.3) & self.is_outer(points, vertex_normals(*self.complete))
-        return {"step": distance_to(stl, points[edge]), "gap": distance_to(stl, self.cut_face)}
+        """The step and the gap, in mm.
+
+        The step is the distance between the true outer surface and the STL's, both ways, in the strip of the defect
+        next to intact bone. The gap is the distance from the cut face to the STL.
+        """
+        stl = read_surface(stl_path)[:2]
+        steps = []
+        for surface, other in ((self.complete, stl), (stl, self.complete)):
+            points, normals = surface[0], vertex_normals(*surface)
+            near = np.isfinite(self._intact.query(points, distance_upper_bound=2.0, workers=-1)[0])
+            points, normals = points[near], normals[near]
+            radial = (points - self.centre) / np.linalg.norm(points - self.centre, axis=1, keepdims=True)
+            facing_out = (radial * normals).sum(1) > 0.8
+            if surface is stl:  # but not the wall that a bevel of bone overhangs
+                chosen = facing_out & (value_at(self._defective, points + 0.7 * normals, 1) < 0.1)
+            else:
+                chosen = facing_out & (value_at(self._implant, points - 0.4 * normals, 1) > 0.5)
+            steps.append(distance_to(other, points[chosen]))
+        return {"step": np.concatenate(steps), "gap": distance_to(stl, self.cut_face)}
 
     def errors(self, vtp_path, most=20_000):
         """For predicted points: the distance to the true surface, `sd_mm`, the distance from the rim, and the table."""

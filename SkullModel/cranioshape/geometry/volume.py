@@ -17,6 +17,7 @@ from cranioshape.geometry.polydata import from_polydata
 from cranioshape.geometry.surface import Surface, unit
 
 Box = tuple[slice, ...]
+BLURRED_FULL = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +160,19 @@ def neighbours(values: Floats, axis: int) -> tuple[Floats, Floats]:
     """Two views of an array, shifted by one voxel against each other along an axis."""
     lead = (slice(None),) * axis
     return values[(*lead, slice(None, -1))], values[(*lead, slice(1, None))]
+
+
+def blur(mask: Flags, rounds: int = 1) -> Indices:
+    """Blur a mask with weights 1, 2, 1 along each axis, in whole numbers from 0 to `BLURRED_FULL`."""
+    values = np.pad(mask.view(np.uint8), rounds, mode="edge")
+    for done in range(rounds):
+        values = values.astype(np.uint16) if done == 1 else values
+        for axis in (0, 0, 1, 1, 2, 2):
+            values = np.add(*neighbours(values, axis))
+        if done:
+            values += BLURRED_FULL // 2
+            values //= BLURRED_FULL
+    return values
 
 
 def dilate(mask: Flags, axes: tuple[int, ...] = (0, 1, 2)) -> Flags:

@@ -1,5 +1,7 @@
 """From a surface to the voxels inside it."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats, Indices
@@ -51,6 +53,6 @@ def _winding(points: Floats, triangles: Indices, shape: list[int]) -> Indices:
         layer = np.ceil((shares[:, hit] * depth[:, hit]).sum(0) / total).clip(0, shape[0]).astype(int)
         np.add.at(winding, (layer, row[hit], column[hit]), np.sign(total).astype(np.int8))
     # Plane by plane, because `cumsum` strides through memory and takes ten times as long.
-    for previous, current in zip(winding[:-1], winding[1:], strict=True):
+    for previous, current in pairwise(winding):
         current += previous
     return winding

@@ -70,6 +70,14 @@ class Regression:
         self.whitened = self.whiten(values)
         """The values as independent standard normal variables, if the prior is right."""
 
+    def extended(self, cross: Floats, covariance: Floats, values: Floats, variances: Floats) -> Regression:
+        """The regression on m further observations as well, for the cost of those alone."""
+        explained = self.whiten(cross.T.astype(float))
+        both = Regression(covariance - explained.T @ explained, values - explained.T @ self.whitened, variances)
+        both._upper = np.block([[self._upper.T, np.zeros_like(explained)], [explained.T, both._upper.T]]).T
+        both.whitened = np.concatenate([self.whitened, both.whitened])
+        return both
+
     def whiten(self, values: Floats) -> Floats:
         upper = self._upper.astype(values.dtype, copy=False)
         return linalg.solve_triangular(upper, values, trans="T", check_finite=False)

@@ -55,6 +55,11 @@ class Anatomy:
             raise InputError(f"The model is not a skull model: it lacks {', '.join(lacking)}. Use the default model.")
         return cls(*(point_data[field.name] for field in fields(cls)))
 
+    @property
+    def braincase(self) -> Flags:
+        """On a bone that encloses the brain."""
+        return np.isin(self.bone, _WALL_BONES)
+
     def middle(self, points: Floats, normals: Floats) -> Floats:
         """Points half-way through the wall under each vertex, where its two tables coincide."""
         return points - normals * self.thickness.clip(max=8.0)[:, None] / 2

@@ -10,7 +10,7 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.target import Solid, Target, grid_edges
 from cranioshape.geometry.surface import Surface
-from cranioshape.geometry.volume import Grid, Volume, bounding_box, neighbours
+from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
 from cranioshape.geometry.voxelize import voxelize
 
 BONE_HU = 250  # above enhanced vessels and dura, below thin cortex; planning software uses 226 to 300
@@ -18,9 +18,8 @@ MESH_VOXEL_MM = 0.45  # as fine as a head CT
 SMALLEST_SKULL_MM, LARGEST_MESH_MM = 60.0, 500.0
 
 _CT_SLOPE_HU_PER_MM = 700.0
-_AIR_HU = -500
+AIR_HU = -500
 _MAX_LABELS = 128
-_BLURRED_FULL = 64
 _MIN_SAMPLES = 2000
 _WHAT_TO_GIVE = "Give a head CT in Hounsfield units, or a mask or mesh of the skull."
 
@@ -36,6 +35,10 @@ class Bone:
     grid: Grid
     surface: Surface
     target: Target
+
+    def is_air(self, points: Floats) -> Flags:
+        """Only a CT can tell."""
+        return self.target.solid.field.at(points) < (AIR_HU if self.kind == "ct" else -np.inf)
 
 
 def not_a_skull(why: str) -> InputError:
@@ -91,7 +94,7 @@ def _recognise(values: Floats) -> tuple[Literal["ct", "mask"], float]:
     sample = values[::3, ::3].ravel()
     sample = sample[np.isfinite(sample)] if sample.dtype.kind == "f" else sample
     low, high = (sample.min(), sample.max()) if sample.size else (0, 0)
-    if low < _AIR_HU:
+    if low < AIR_HU:
         return "ct", BONE_HU
     filled = np.flatnonzero(sample[:-1] > low)
     if not filled.size:
@@ -106,10 +109,7 @@ def _recognise(values: Floats) -> tuple[Literal["ct", "mask"], float]:
 
 def _solid_from_mask(mask: Flags, grid: Grid) -> Solid:
     """Blur away the voxels' steps, but keep every voxel on its own side of the surface."""
-    field = np.pad(mask.view(np.uint8), 1, mode="edge")
-    for axis in (0, 0, 1, 1, 2, 2):
-        field = np.add(*neighbours(field, axis))
-    half = _BLURRED_FULL // 2
+    field, half = blur(mask), BLURRED_FULL // 2
     lowest = mask.view(np.uint8) * np.uint8(half + 2)
     np.maximum(field, lowest, out=field)
     np.minimum(field, lowest + np.uint8(half - 1), out=field)

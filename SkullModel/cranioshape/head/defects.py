@@ -19,6 +19,7 @@ SEARCH_MM = 5.0  # bone this far outside either table still counts as the wall's
 RELIABLE_RATE, PASSABLE_RATE = 0.03, 0.15  # of intact skulls without bone there: a defect starts, and may spread
 
 RIM_MM = 14.0  # how far a bevelled cut can run from the hole that it bounds
+_NEXT_TO_MM = 4.0  # off the wall, where surface is often absent, a hole spreads only this far
 _PROBE_MM, _STEEPEST_DROP_MM = 1.5, 0.5  # a fall of 18 degrees, twice what the steps of the voxels cause
 
 
@@ -44,7 +45,7 @@ def bare_vertices(fit: Fit, anatomy: Anatomy, target: Target) -> Flags:
 
 def find_holes(fit: Fit, anatomy: Anatomy, bare: Flags) -> list[Hole]:
     """Every bare patch that includes some of the outer wall where intact skulls always have bone, largest first."""
-    patches = fit.shape.patches(bare & ~anatomy.inner & (anatomy.bare_rate < PASSABLE_RATE))
+    patches = fit.shape.patches(bare & ~anatomy.inner & anatomy.braincase & (anatomy.bare_rate < PASSABLE_RATE))
     counts = (patches >= 0) & anatomy.wall & (anatomy.bare_rate < RELIABLE_RATE)
     areas = np.bincount(patches[counts], fit.shape.areas[counts])
     return [Hole(patches == patch, float(areas[patch])) for patch in np.argsort(-areas) if areas[patch] > 0]
@@ -53,11 +54,11 @@ def find_holes(fit: Fit, anatomy: Anatomy, bare: Flags) -> list[Hole]:
 def lost_surface(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offsets: Floats) -> Flags:
     """The vertices of both tables whose surface went with a hole, including those over its bevelled cut faces.
 
-    The hole spreads over every vertex where the scanned surface, at `offsets` along the normals, is absent or falls away.
+    The hole spreads wherever the scanned surface, at `offsets` along the normals, is absent or falls away.
     """
     middle = anatomy.middle(fit.points, fit.normals)
     distance, _ = cKDTree(middle[hole]).query(middle, distance_upper_bound=RIM_MM)
-    near, absent = np.isfinite(distance), np.isnan(offsets)
+    near, absent = anatomy.braincase & (distance < np.where(anatomy.wall, RIM_MM, _NEXT_TO_MM)), np.isnan(offsets)
     index = np.flatnonzero(near & ~absent)
     normals = fit.normals[index]
     across, along = tangents(normals)
@@ -67,5 +68,7 @@ def lost_surface(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offset
         falls[index] |= (
             target.solid.depth_at(surface + _PROBE_MM * (np.cos(angle) * across + np.sin(angle) * along)) < 0
         )
-    patches = fit.shape.patches(near & (absent | falls) | hole)
-    return np.isin(patches, patches[hole | absent & (distance < 4)])
+    low = near & (absent | falls)
+    # Narrow strips are grooves of vessels and sutures, and would lead the hole far into sound bone.
+    patches = fit.shape.patches(low & fit.shape.grow(~fit.shape.grow(~low), 2) | hole)
+    return (patches >= 0) & np.isin(patches, patches[hole | absent & (distance < _NEXT_TO_MM)])

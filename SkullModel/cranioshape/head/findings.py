@@ -43,7 +43,7 @@ def _place(vertices: Flags, mean: Surface, anatomy: Anatomy) -> dict[str, str]:
 
 def unfilled(survey: Survey, posterior: Posterior, anatomy: Anatomy, implants: list[Implant]) -> float:
     """The area of the defects, in mm², that neither an implant nor scanned bone comes close to."""
-    holes = np.any([hole.vertices for hole in survey.defects], axis=0) & anatomy.wall
+    holes = survey.holes & anatomy.wall
     points = np.concatenate([survey.target.points, *(implant.shell.points[::3] for implant in implants)])
     tree = cKDTree(points, balanced_tree=False)
     distance, _ = tree.query(posterior.surface.points[holes], distance_upper_bound=3.0)

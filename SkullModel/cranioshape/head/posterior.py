@@ -17,6 +17,7 @@ MOST_OBSERVATIONS = 3600
 SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
 GUIDE_NOISE_MM = 0.2  # of a point placed by the user
 MARGIN_RINGS = 4  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
+_RIM_REACH_MM = 2.2
 _TABLES_APART = 1000.0  # added to the inner table's coordinates, it keeps each table's points to themselves
 
 
@@ -46,10 +47,20 @@ def predict(model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats)
 
     predicted = shape.grow(survey.lost, MARGIN_RINGS)
     sites = np.flatnonzero(predicted)
-    cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
-    offsets = np.nan_to_num(survey.offsets)
-    offsets[sites] = regression.mean(cross) - dot(shape.points - model.mean.points, shape.normals)[sites]
-    surface = shape.moved_to(survey.fit.pose.apply(shape.points + offsets[:, None] * shape.normals))
+    queries = covariance.probes(sites, shape.normals[sites])
+    cross = covariance.between(queries, sides)
+
+    def mean_surface(regression: Regression, cross: Floats) -> Surface:
+        offsets = np.nan_to_num(survey.offsets)
+        offsets[sites] = regression.mean(cross) - dot(shape.points - model.mean.points, shape.normals)[sites]
+        return shape.moved_to(shape.points + offsets[:, None] * shape.normals)
+
+    rim = _rim(survey, mean_surface(regression, cross))
+    rows = np.searchsorted(sites, rim.sites)
+    to_rim = covariance.between(queries, covariance.sides(rim.sites, rim.directions))
+    regression = regression.extended(cross[rows], to_rim[rows], model.modes.centred(rim), rim.variances)
+    cross, seen = np.column_stack([cross, to_rim]), seen + rim
+    surface = shape.moved_to(survey.fit.pose.apply(mean_surface(regression, cross).points))
 
     # Variance costs most and changes slowly, but for close to an observation.
     to_seen, _ = cKDTree(placed[seen.sites]).query(placed[sites])
@@ -82,6 +93,23 @@ def _scanned(anatomy: Anatomy, survey: Survey, placed: Floats, to_lost: Floats, 
         spacing = spacing * 1.1
     values = dot(shape.points, shape.normals) + offsets
     return Observations(sites, shape.normals[sites], values[sites], variances[sites])
+
+
+def _rim(survey: Survey, first: Surface) -> Observations:
+    """The last millimetres of scanned surface, which only a first prediction can tell from the cut face.
+
+    A cut only takes bone away. So surface that lies level with the prediction, or above it, is the patient's own.
+    """
+    back, target, lost = survey.fit.pose.inverse(), survey.target, np.flatnonzero(survey.lost)
+    points, normals = back.apply(target.points), back.turn(target.normals)
+    pairs = cKDTree(first.points[lost]).sparse_distance_matrix(cKDTree(points), _RIM_REACH_MM, output_type="ndarray")
+    vertex, sample = lost[pairs["i"]], pairs["j"]
+    height = dot(points[sample] - first.points[vertex], first.normals[vertex])
+    own = (height > -2.5 * _noise(survey)) & (dot(normals[sample], first.normals[vertex]) > 0.9)
+    sites, owner, counts = np.unique(vertex[own], return_inverse=True, return_counts=True)
+    directions = survey.fit.shape.normals[sites]
+    values = dot(first.points[sites], directions) + np.bincount(owner, height[own]) / counts
+    return Observations(sites, directions, values, _noise(survey) ** 2 * (1 + 1 / counts))
 
 
 def _guided(anatomy: Anatomy, survey: Survey, guides: Floats) -> Observations:

@@ -38,6 +38,11 @@ class Survey:
     defects: list[Hole]
     small_holes: list[Hole]
 
+    @property
+    def holes(self) -> Flags:
+        """The outer vertices under which a defect goes right through."""
+        return np.any([hole.vertices for hole in self.defects], axis=0)
+
 
 def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observations | None = None) -> Survey:
     cuts = bone.target.flat_cuts()

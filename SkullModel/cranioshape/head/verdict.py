@@ -32,6 +32,9 @@ class Quality:
     shape_sd: float
     """The root mean square of the coefficients, in standard deviations."""
 
+    orbit_or_base_cm2: float
+    """How much of the defects is in the orbits or the middle of the base."""
+
     @classmethod
     def of(cls, model: ShapeModel, anatomy: Anatomy, survey: Survey) -> "Quality":
         fit, areas = survey.fit, model.mean.areas
@@ -50,6 +53,7 @@ class Quality:
             base_matched=share(matched, expected & ~anatomy.wall),
             wall_seen=share(matched, anatomy.wall),
             rival_pose=survey.rival,
+            orbit_or_base_cm2=sum(float(areas[hole.vertices & ~anatomy.wall].sum()) for hole in survey.defects) / 100,
             size_sd=float(growth @ fit.coefficients / np.linalg.norm(growth)),
             shape_sd=float(np.sqrt(np.mean(fit.coefficients**2))),
         )

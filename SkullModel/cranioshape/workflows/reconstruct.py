@@ -78,7 +78,7 @@ def reconstruct(
         tell(0.7, "Making the implant")
         if bone.kind == "mesh":  # an implant may bulge beyond what is left of the skull
             grid = Grid.around(np.concatenate([grid.corners, posterior.surface.points[found.lost]]), MESH_VOXEL_MM, 2.0)
-        implants = make_implants(anatomy, found, posterior, grid)
+        implants = make_implants(anatomy, bone, found, posterior, grid)
         defects = [findings.describe(implant, model.mean, anatomy, posterior) for implant in implants]
         left_open = findings.unfilled(found, posterior, anatomy, implants)
         if not implants or left_open > findings.NOTABLE_HOLE_MM2:
@@ -140,7 +140,7 @@ def _message(status: Status, count: int) -> str:
     scope = "Fractures are not assessed, nor are the face, the orbits and the jaw."
     return {
         "ok": f"Reconstructed {count} defect{'s' * (count != 1)} of the braincase. {scope}",
-        "no_defect_found": f"No defect of {SMALLEST_DEFECT_MM2 / 100:g} cm² or more was found in the braincase. {scope}",
+        "no_defect_found": f"The braincase has no hole of {SMALLEST_DEFECT_MM2 / 100:g} cm² or more. {scope}",
         "unreliable": f"This result is unreliable. Check it against the scan before you use any of it. {scope}",
     }[status]
 
