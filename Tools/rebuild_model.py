@@ -21,7 +21,7 @@ from cranioshape.workflows.training import learn_model
 
 INFO = {
     "name": "CranioShape cranium",
-    "population": "Patients in India scanned for head trauma or stroke (SkullFix, from CQ500). Age and sex are unknown.",
+    "population": "Patients in India scanned for head trauma or stroke (SkullFix, from CQ500); age and sex unknown.",
     "terms": "CC BY-NC-SA 4.0: non-commercial use, with credit, shared alike.",
     "credits": [
         "SkullFix: Kodym, Li, Pepe, Gsaxner, Chilamkurthy, Egger and Španěl, Data in Brief 35:106902 (2021); "

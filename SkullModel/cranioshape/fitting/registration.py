@@ -104,7 +104,7 @@ def surface_offsets(points: Floats, normals: Floats, target: Target, reach: floa
     index = np.flatnonzero(np.isfinite(offsets))
     found = points[index] + offsets[index, None] * normals[index]
     trusted = (dot(target.solid.normals_at(found), normals[index]) > 0.7) & target.scanned(found, EDGE_MARGIN_MM)
-    offsets[index[~trusted]] = np.nan
+    offsets[index[~trusted | target.solid.faces_cavity(found, normals[index])]] = np.nan
     return offsets
 
 

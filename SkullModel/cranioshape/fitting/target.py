@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import ConvexHull, cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
-from cranioshape.geometry.surface import Surface, dot, unit
+from cranioshape.geometry.surface import Surface, dot, tangents, unit
 from cranioshape.geometry.volume import Grid, Volume
 
 SAMPLE_AREA_MM2 = 2.5
 NORMAL_WEIGHT_MM = 6.0  # opposite normals count as 12 mm apart, more than a wall is thick, so its sides never swap
 CLEARANCE_MM = 3.0  # a surface with less room in front of it lines a pore or a suture
+CAVITY_MM = 20.0  # the depth of a large frontal sinus, and half that of an orbit
 
 # Any plane through the wall of a skull cuts about 35 cm² of it. A smooth vault touches its tangent plane in 4.
 FLAT_CUT_AREA_MM2 = 1200.0
 FLAT_CUT_TOLERANCE_MM = 0.8
 
-_PROFILE_STEP_MM = 0.4
+_PROFILE_STEP_MM, _RAY_STEP_MM = 0.4, 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,26 @@ class Solid:
         """Depths (n, k) along lines through the points, and the offsets (k,) at which they were taken."""
         offsets = np.arange(start, stop + _PROFILE_STEP_MM / 2, _PROFILE_STEP_MM)
         return self.depth_at(points[:, None] + offsets[:, None] * directions[:, None]), offsets
+
+    def hits(self, points: Floats, directions: Floats, reach: float) -> Flags:
+        """Whether rays from points (n, 3) meet the solid within reach. Quick, and blind to the thinnest walls."""
+        grid = self.field.grid
+        start, step = (
+            grid.to_index(points).astype(np.float32),
+            (directions @ np.linalg.inv(grid.steps)).astype(np.float32),
+        )
+        index = start.T[:, :, None] + step.T[:, :, None] * np.arange(0, reach, _RAY_STEP_MM, dtype=np.float32)
+        return (ndimage.map_coordinates(self.field.values, index, order=0) > self.level).any(1)
+
+    def faces_cavity(self, points: Floats, normals: Floats) -> Flags:
+        """Whether surface points look into a pocket, such as a sinus: closed ahead and on most sides."""
+        inside = points + CLEARANCE_MM / 2 * normals
+        closed = self.hits(inside, normals, CAVITY_MM)
+        across, along = tangents(normals[closed])
+        angles = np.linspace(0, 2 * np.pi, 6, endpoint=False)
+        sides = [self.hits(inside[closed], np.cos(a) * across + np.sin(a) * along, 1.2 * CAVITY_MM) for a in angles]
+        closed[closed] = np.sum(sides, axis=0) >= 4
+        return closed
 
     def exits(self, points: Floats, directions: Floats, reach: float) -> Floats:
         """How far along each direction the line leaves the solid for open space: the nearest place, or NaN."""
@@ -79,6 +101,7 @@ class Target:
         normals = solid.normals_at(points)
         ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
         open_ = (solid.depth_at(ahead) < 0).all(1)
+        open_[open_] = ~solid.faces_cavity(points[open_], normals[open_])
         return cls(solid, points[open_], normals[open_], edges)
 
     def bounded_by(self, planes: Floats) -> Target:

@@ -11,6 +11,8 @@ from cranioshape.head.survey import Survey
 from cranioshape.model.shape import ShapeModel
 
 MATCH_MM = 2.0
+CLOSEST_RIVAL = 0.9
+LEAST_BASE = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Quality:
     """The share of the scanned, intact wall that lies within `MATCH_MM` of the fit."""
     base_matched: float
     """The same for the base and the face, which tell a skull from any other round shell."""
+    base_scanned: float
+    """The share of the base and the face that lies inside the scan."""
     wall_seen: float
     """The share of the whole wall that was matched: the rest is lost, unscanned or unlike the model."""
     rival_pose: float
@@ -51,6 +55,7 @@ class Quality:
             error_mm=float(gaps[found] @ areas[found] / max(areas[found].sum(), 1.0)),
             wall_matched=share(matched, expected & anatomy.wall),
             base_matched=share(matched, expected & ~anatomy.wall),
+            base_scanned=share(expected, ~anatomy.wall),
             wall_seen=share(matched, anatomy.wall),
             rival_pose=survey.rival,
             orbit_or_base_cm2=sum(float(areas[hole.vertices & ~anatomy.wall].sum()) for hole in survey.defects) / 100,
@@ -60,20 +65,33 @@ class Quality:
 
     @property
     def is_skull(self) -> bool:
-        return self.wall_seen > 0.15 and self.wall_matched > 0.35 and self.base_matched > 0.2
+        # Without a base to go by, a vault differs from any other shell only in that one pose stands out.
+        anatomical = self.base_matched > 0.2 if self.base_scanned > LEAST_BASE else self.rival_pose < CLOSEST_RIVAL
+        return anatomical and self.wall_seen > 0.15 and self.wall_matched > 0.35
 
     def doubts(self) -> list[str]:
         """Each reason not to trust the result, as a sentence."""
-        checks = {
-            f"The pose is doubtful: another one explains {self.rival_pose:.0%} as much of the bone.": (
-                self.rival_pose > 0.9
-            ),
-            f"The fit is poor: {self.wall_matched:.0%} of the braincase and {self.base_matched:.0%} of the base and "
-            f"face lie within {MATCH_MM:g} mm of it.": self.wall_matched < 0.85 or self.base_matched < 0.45,
-            f"Only {self.wall_seen:.0%} of the braincase is there to predict from.": self.wall_seen < 0.4,
-            f"The skull is {'larger' if self.size_sd > 0 else 'smaller'} than those of the model's population, by "
-            f"{abs(self.size_sd):.1f} standard deviations.": abs(self.size_sd) > 4,
-            f"The skull's shape is unlike those of the model's population ({self.shape_sd:.1f} standard deviations "
-            "per mode).": self.shape_sd > 2.0,
-        }
-        return [sentence for sentence, failed in checks.items() if failed]
+        doubts = []
+        if self.rival_pose >= CLOSEST_RIVAL:
+            doubts.append(f"The pose is doubtful: another one explains {self.rival_pose:.0%} as much of the bone.")
+        if self.base_scanned <= LEAST_BASE:
+            doubts.append("The pose is doubtful: the scan holds too little of the base and the orbits to confirm it.")
+        elif self.base_matched < 0.45:
+            doubts.append(f"The fit is poor: {self.base_matched:.0%} of the base and face lie within {MATCH_MM:g} mm.")
+        if self.wall_matched < 0.85:
+            doubts.append(f"The fit is poor: {self.wall_matched:.0%} of the braincase lies within {MATCH_MM:g} mm.")
+        if self.wall_seen < 0.4:
+            doubts.append(f"Only {self.wall_seen:.0%} of the braincase is there to predict from.")
+        if abs(self.size_sd) > 4:
+            doubts.append(
+                f"The skull is {'larger' if self.size_sd > 0 else 'smaller'} than those of the model's population, "
+                f"by {abs(self.size_sd):.1f} standard deviations."
+            )
+        if self.shape_sd > 1.3:
+            doubts.append("The skull's shape is unlike those of the model's population. Check the voxel size and tilt.")
+        if self.orbit_or_base_cm2 > 4:
+            doubts.append(
+                f"{self.orbit_or_base_cm2:.0f} cm² of the defect are in an orbit or the skull base, "
+                "where the implant can run into sinuses and leaves out the bones of the face."
+            )
+        return doubts

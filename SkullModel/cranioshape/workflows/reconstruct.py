@@ -65,7 +65,8 @@ def reconstruct(
     found = survey(model, anatomy, bone, placed.correspondences())
     quality = Quality.of(model, anatomy, found)
     if not quality.is_skull:
-        raise not_a_skull("the bone does not have the shape of a human braincase, or too little of one is there")
+        what = "the mask, with all its labels taken as bone," if bone.kind == "mask" else "the bone"
+        raise not_a_skull(f"{what} does not have the shape of a human braincase, or is too little of one")
     placed.check(found.fit, anatomy, found.lost)
     reasons = quality.doubts()
     if (step := bone.grid.spacing.max()) > COARSEST_SLICES_MM + 0.01:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,10 @@ def learn_model(reference: Reference, subjects: Sequence[Subject], info: dict[st
     for _ in range(2):
         shapes = aligned_shapes(subjects, reference, mean, Anatomy.of_reference(reference, mean))
         mean = mean.moved_to(symmetrized(shapes.mean(0, dtype=float), twin))
+    sound = _free_of_cliffs(mean, Anatomy.of_reference(reference, mean), shapes[: len(subjects)])
+    log.info("left out for artefacts on the vault: subjects %s", np.flatnonzero(~sound).tolist())
+    subjects, shapes = list(compress(subjects, sound)), shapes[np.tile(sound, 2)]
+    mean = mean.moved_to(symmetrized(shapes.mean(0, dtype=float), twin))
     seen, judged, bare = (
         _both_sides([getattr(s, name) for s in subjects], twin) for name in ("seen", "judged", "bare")
     )
@@ -55,6 +60,14 @@ def learn_model(reference: Reference, subjects: Sequence[Subject], info: dict[st
     landmarks = place_landmarks(mean, anatomy, twin)
     info = info | {"subjects": len(subjects)}
     return ShapeModel(mean.triangles, modes, residual, asdict(anatomy), landmarks, info)
+
+
+def _free_of_cliffs(mean: Surface, anatomy: Anatomy, shapes: Floats) -> Flags:
+    """A head strap in a mask draws the outer table onto itself, and leaves steps that no vault has."""
+    departures = dot(shapes - mean.points, mean.normals).T
+    vault = anatomy.wall & ~anatomy.inner & (mean.points[:, 2] > 0)
+    steps = np.percentile(np.abs(departures - mean.smooth(departures, 2))[vault], 99.5, axis=0)
+    return steps < 2.5 * np.median(steps)
 
 
 def _both_sides(flags: list[Flags], twin: Indices) -> Flags:
