@@ -1,8 +1,10 @@
-"""Real skulls, changed as tests and benchmarks need them."""
+"""Skulls and simple shapes, changed as tests and benchmarks need them."""
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
+
+from cranioshape.geometry.volume import Grid, Volume
 
 
 def reoriented(image, seed):
@@ -31,3 +33,32 @@ def scaled(image, factors):
     changed = sitk.Image(image)
     changed.SetSpacing(np.multiply(image.GetSpacing(), factors).tolist())
     return changed
+
+
+def dice(a, b):
+    """Of two images, on the second one's grid."""
+    a, b = (
+        sitk.GetArrayFromImage(sitk.Resample(i != 0, b, sitk.Transform(), sitk.sitkNearestNeighbor)) for i in (a, b)
+    )
+    return 2 * np.count_nonzero(a & b) / (np.count_nonzero(a) + np.count_nonzero(b))
+
+
+def voxel_centres(image):
+    """LPS positions, (z, y, x, 3)."""
+    source = sitk.PhysicalPointSource(
+        sitk.sitkVectorFloat32, image.GetSize(), image.GetOrigin(), image.GetSpacing(), image.GetDirection()
+    )
+    return sitk.GetArrayFromImage(source)
+
+
+def like(image, values):
+    made = sitk.GetImageFromArray(values.view(np.uint8) if values.dtype == bool else values)
+    made.CopyInformation(image)
+    return made
+
+
+def ball(radius, spacing=1.0):
+    """A smooth field that is positive within a radius of the origin."""
+    grid = Grid.around(np.array([[-radius] * 3, [radius] * 3]), spacing, 4 * spacing)
+    points = grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))
+    return Volume((radius + 1e-3 - np.linalg.norm(points, axis=-1)).astype(np.float32), grid)

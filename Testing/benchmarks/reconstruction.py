@@ -24,6 +24,7 @@ from cases import reoriented, resampled_upright  # noqa: E402
 from cranioshape.io.models import DEFAULT_MODEL  # noqa: E402
 
 SHARED = ROOT.parent / "shared"
+VALIDATION = SHARED / "data/skullfix/validation"
 DEFECTS = ["skullfix", "hemicraniectomy", "bifrontal", "small", "frontoorbital"]
 INTACT = {
     "intact": lambda image, seed: image,
@@ -38,13 +39,17 @@ def defective_and_implant(kind, complete, work):
         implant = sitk.ReadImage(complete.parents[1] / "implant" / complete.name) != 0
         given = complete.parents[1] / "defective" / complete.name
         return sitk.ReadImage(given) if given.exists() else (sitk.ReadImage(complete) != 0) & (implant == 0), implant
+    return [sitk.ReadImage(file) for file in cut_files(kind, complete, work)]
+
+
+def cut_files(kind, complete, work):
     files = [work / "cuts" / f"{kind}-{complete.stem}-{part}.nrrd" for part in ("defective", "implant")]
     if not files[1].exists():
         files[1].parent.mkdir(parents=True, exist_ok=True)
         images = measures.load_tool(SHARED, "cut_defect").cut(sitk.ReadImage(complete), kind, int(complete.stem))
         for image, file in zip(images, files, strict=True):
             sitk.WriteImage(image, file, True, 1)
-    return [sitk.ReadImage(file) for file in files]
+    return files
 
 
 def measure_defect(kind, complete, model, work, folder):
@@ -136,7 +141,7 @@ def main():
         "--skulls", nargs="+", type=Path, help="complete skulls outside the model (default: validation)"
     )
     args = parser.parse_args()
-    skulls = args.skulls or sorted((SHARED / "data/skullfix/validation/complete").glob("*.nrrd"))
+    skulls = args.skulls or sorted(VALIDATION.glob("complete/*.nrrd"))
     sources = [args.model, Path(measures.__file__), *sorted((ROOT / "SkullModel/cranioshape").rglob("*.py"))]
     results = args.work / hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
     results.mkdir(parents=True, exist_ok=True)

@@ -48,10 +48,8 @@ class Solid:
     def hits(self, points: Floats, directions: Floats, reach: float) -> Flags:
         """Whether rays from points (n, 3) meet the solid within reach. Quick, and blind to the thinnest walls."""
         grid = self.field.grid
-        start, step = (
-            grid.to_index(points).astype(np.float32),
-            (directions @ np.linalg.inv(grid.steps)).astype(np.float32),
-        )
+        start = grid.to_index(points).astype(np.float32)
+        step = (directions @ np.linalg.inv(grid.steps)).astype(np.float32)
         index = start.T[:, :, None] + step.T[:, :, None] * np.arange(0, reach, _RAY_STEP_MM, dtype=np.float32)
         return (ndimage.map_coordinates(self.field.values, index, order=0) > self.level).any(1)
 
@@ -100,7 +98,7 @@ class Target:
         points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
         normals = solid.normals_at(points)
         ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
-        open_ = (solid.depth_at(ahead) < 0).all(1)
+        open_ = solid.depth_at(ahead).max(1) < 0
         open_[open_] = ~solid.faces_cavity(points[open_], normals[open_])
         return cls(solid, points[open_], normals[open_], edges)
 

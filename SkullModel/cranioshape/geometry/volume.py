@@ -148,7 +148,7 @@ class Volume:
 
 def bounding_box(mask: Flags, margin: int = 0) -> Box:
     """The smallest box that holds a non-empty 3D mask, widened by `margin` voxels where the array allows."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
     return tuple(
         slice(max(int(index[0]) - margin, 0), min(int(index[-1]) + 1 + margin, size))

@@ -91,9 +91,9 @@ def _target(solid: Solid, surface: Surface, edges: Floats) -> Target:
 
 def _recognise(values: Floats) -> tuple[Literal["ct", "mask"], float]:
     """Tell a CT from a mask by a sample of its values, and give the threshold of bone."""
-    sample = values[::3, ::3].ravel()
-    sample = sample[np.isfinite(sample)] if sample.dtype.kind == "f" else sample
-    low, high = (sample.min(), sample.max()) if sample.size else (0, 0)
+    sample = values[::3, ::3].flatten()
+    sample = np.nan_to_num(sample, copy=False, posinf=0, neginf=0)
+    low, high = sample.min(), sample.max()
     if low < AIR_HU:
         return "ct", BONE_HU
     filled = np.flatnonzero(sample[:-1] > low)

@@ -74,7 +74,7 @@ class Placed:
         try:
             points = np.array([position for _, position in given], float).reshape(len(labels), 3)
         except (TypeError, ValueError):
-            points = np.full(1, np.nan)
+            points = np.full((1, 3), np.nan)
         if not np.isfinite(points).all():
             raise InputError("A landmark's position is not three numbers. Give each as x, y, z in mm.")
         by_words = {_words(name): landmark for name, landmark in known.items()}

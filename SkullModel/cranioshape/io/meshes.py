@@ -17,6 +17,7 @@ from cranioshape.errors import InputError
 from cranioshape.geometry.polydata import from_polydata, to_polydata
 from cranioshape.geometry.surface import Surface
 from cranioshape.io.conventions import RAS_TO_LPS, quiet_libraries, require_file
+from cranioshape.io.truncation import is_whole_ply
 
 MESH_READERS = {
     ".stl": vtkSTLReader,
@@ -32,6 +33,8 @@ _STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
 def read_mesh(path: Path) -> Surface:
     """Read a mesh into LPS. One without a mark is taken as LPS, as Slicer takes it."""
     require_file(path)
+    if path.suffix.lower() == ".ply" and not is_whole_ply(path):
+        raise InputError(f"{path.name} is cut short or not a PLY file. Export or copy it again.")
     reader, errors = MESH_READERS[path.suffix.lower()](), []
     reader.SetFileName(str(path))
     reader.AddObserver("ErrorEvent", lambda *_: errors.append(True))

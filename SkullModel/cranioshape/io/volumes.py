@@ -6,18 +6,23 @@ import SimpleITK as sitk
 
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import quiet_libraries, require_file
+from cranioshape.io.truncation import is_whole_nifti
 
 
 def read_volume(path: Path) -> sitk.Image:
     require_file(path)
+    unreadable = InputError(
+        f"{path.name} is damaged or in a format that cannot be read. Export it again, as NRRD, NIfTI or MetaImage "
+        "if it is a volume, or as STL, PLY, OBJ, VTK or VTP if it is a mesh."
+    )
     try:
         with quiet_libraries():
-            return sitk.ReadImage(str(path))
+            image = sitk.ReadImage(str(path))
     except RuntimeError as error:
-        raise InputError(
-            f"{path.name} is damaged or in a format that cannot be read. Export it again, as NRRD, NIfTI or MetaImage "
-            "if it is a volume, or as STL, PLY, OBJ, VTK or VTP if it is a mesh."
-        ) from error
+        raise unreadable from error
+    if path.name.lower().endswith((".nii", ".nii.gz")) and not is_whole_nifti(path, image):
+        raise unreadable
+    return image
 
 
 def write_volume(path: Path, image: sitk.Image) -> None:

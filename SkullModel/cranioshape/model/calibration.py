@@ -44,7 +44,7 @@ def local_amplitudes(mean: Surface, departures: Floats, seen: Flags, typical: Fl
 def fit_weights(residual: Residual, normals: Floats, folds: Sequence[Fold], iterations: int = 40) -> Residual:
     """Maximise the likelihood of the folds over the weights that are not zero, by multiplicative updates."""
     for iteration in range(iterations):
-        ratio = sum(_evidence(Covariance(fold.modes, residual), normals, fold) for fold in folds)
+        ratio = np.sum([_evidence(Covariance(fold.modes, residual), normals, fold) for fold in folds], axis=0)
         weights = residual.weights * (ratio[0] / np.maximum(ratio[1], 1e-12)).clip(0.1, 10)
         if iteration == 3 * iterations // 4:
             # A term that explains next to nothing would still cost time in every reconstruction.

@@ -1,0 +1,146 @@
+"""The workflow's promises, on synthetic skulls."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.spatial import cKDTree
+
+import measures
+from cases import ball, dice, like, reoriented, voxel_centres
+from cranioshape import InputError, Surface, reconstruct
+from cranioshape.geometry.volume import Volume
+from cranioshape.workflows.result import FILES
+
+
+@pytest.fixture(scope="module")
+def complete(synthetic):
+    return synthetic.defective | synthetic.implant
+
+
+@pytest.fixture(scope="module")
+def true_shape(model):
+    return model.sample(np.random.default_rng(0))
+
+
+def drilled(image, *balls):
+    centres, bone = voxel_centres(image), sitk.GetArrayFromImage(image) > 0
+    for centre, radius in balls:
+        bone[bone] = np.linalg.norm(centres[bone] - centre, axis=1) > radius
+    return like(image, bone)
+
+
+def on_vault(shape, direction):
+    return shape.points[(shape.points @ direction).argmax()]
+
+
+def test_the_files_hold_what_the_manual_says(synthetic, synthetic_result, tmp_path):
+    synthetic_result.save(tmp_path)
+    report = json.loads((tmp_path / "report.json").read_bytes())
+    mask, (defect,) = sitk.ReadImage(tmp_path / "implant.nrrd"), report["defects"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(FILES)
+    assert (report["status"], defect["side"]) == ("ok", "left")
+    assert dice(mask, synthetic.implant) > 0.93
+    assert defect["volume_cm3"] == pytest.approx(sitk.GetArrayFromImage(mask).sum() * 0.7**3 / 1000, rel=0.02)
+    points, _, arrays = measures.read_surface(tmp_path / "reconstruction.vtp")
+    missing = arrays["missing"] == 1
+    assert (arrays["variability_mm"][missing] > arrays["sd_mm"][missing]).all()
+    assert arrays["sd_mm"][missing].min() > 0.1
+    assert not arrays["sd_mm"][~missing].any()
+    assert measures.value_at(synthetic.defective, points[~missing], 1) == pytest.approx(0.5, abs=0.5 - 1e-3)
+
+
+def test_the_same_input_gives_the_same_result(synthetic, synthetic_result):
+    assert np.array_equal(reconstruct(synthetic.defective).implants[0].points, synthetic_result.implants[0].points)
+
+
+def test_orientation_and_axis_order_do_not_matter(synthetic, synthetic_result):
+    def stored_otherwise(image):
+        return sitk.Flip(sitk.PermuteAxes(reoriented(image, 5), [2, 0, 1]), [True, False, False])
+
+    result = reconstruct(stored_otherwise(synthetic.defective))
+    assert result.report["defects"][0]["side"] == "left"
+    assert result.implants[0].volume > 0
+    assert dice(result.implant_mask, stored_otherwise(synthetic_result.implant_mask)) > 0.98
+
+
+def test_a_mesh_gives_the_same_implant_and_is_returned_untouched(synthetic, synthetic_result):
+    mesh = Surface(*measures.mask_surface(synthetic.defective))
+    result = reconstruct(mesh)
+    assert result.status == "ok"
+    assert dice(result.implant_mask, synthetic_result.implant_mask) > 0.96
+    assert np.array_equal(result.skull.points[result.point_arrays["missing"] == 0], mesh.points)
+
+
+def test_each_defect_gets_one_shell_and_a_burr_hole_a_warning(complete, true_shape, tmp_path):
+    holes = [([1, 0.3, 1], 25), ([-0.6, -1, 0.8], 16), ([-0.6, 1, 0.3], 7.5)]
+    result = reconstruct(drilled(complete, *((0.96 * on_vault(true_shape, way), radius) for way, radius in holes)))
+    result.save(tmp_path)
+    assert [(d["side"], d["region"]) for d in result.report["defects"]] == [("left", "parietal"), ("right", "frontal")]
+    assert len(measures.solid_report(tmp_path / "implant.stl")["shell_volumes"]) == 2
+    assert any("was left open" in warning for warning in result.report["warnings"])
+
+
+def test_a_later_result_leaves_no_stale_implant(complete, synthetic_result, tmp_path):
+    synthetic_result.save(tmp_path)
+    result = reconstruct(complete)
+    result.save(tmp_path)
+    assert result.status == "no_defect_found"
+    assert "Fractures are not assessed" in result.report["message"]
+    assert not (tmp_path / "implant.stl").exists()
+    assert not sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "implant.nrrd")).any()
+
+
+def test_saving_never_replaces_an_input_or_a_file_of_the_users(synthetic_result, tmp_path):
+    (tmp_path / "implant.stl").write_text("designed elsewhere")
+    with pytest.raises(InputError, match="would be lost"):
+        synthetic_result.save(tmp_path)
+    assert (tmp_path / "implant.stl").read_text() == "designed elsewhere"
+    synthetic_result.save(tmp_path / "first")
+    with pytest.raises(InputError, match="replace the input"):
+        replace(synthetic_result, inputs=(tmp_path / "first/reconstruction.vtp",)).save(tmp_path / "first")
+
+
+def test_the_outer_surface_passes_through_a_surface_point(synthetic, synthetic_result):
+    shell = synthetic_result.implants[0]
+    apex = (shell.points @ [0.75, -0.25, 0.6]).argmax()
+    point = shell.points[apex] + 2.0 * shell.normals[apex]
+    result = reconstruct(synthetic.defective, landmarks={"F-1": point})
+    guided = result.implants[0]
+    assert measures.distance_to((guided.points, guided.triangles), point[None]) < 0.5
+    assert result.report["landmarks"] == [{"label": "F-1", "use": "surface point"}]
+    before, after = (
+        r.point_arrays["sd_mm"][cKDTree(r.skull.points).query(point)[1]] for r in (synthetic_result, result)
+    )
+    assert after < 0.7 * before
+
+
+def test_named_landmarks_are_used_and_swapped_sides_are_refused(model, synthetic, synthetic_result, true_shape):
+    at = {name: true_shape.points[landmark.vertex] for name, landmark in model.landmarks.items()}
+    result = reconstruct(synthetic.defective, landmarks={"Nasion": at["nasion"], "Left Zygion": at["zygion_left"]})
+    assert [landmark["use"] for landmark in result.report["landmarks"]] == ["correspondence"] * 2
+    assert 0.98 < dice(result.implant_mask, synthetic_result.implant_mask) < 1
+    with pytest.raises(InputError, match="'zygion_right' is 1"):
+        reconstruct(synthetic.defective, landmarks={"zygion_right": at["zygion_left"]})
+
+
+def test_a_round_shell_with_a_hole_is_no_skull():
+    field = ball(75, 1.5)
+    shell = Volume((field.values > 0) & (field.values < 7), field.grid).to_image()
+    with pytest.raises(InputError, match="No skull was found"):
+        reconstruct(drilled(shell, ([0, 0, 72], 30)))
+
+
+def test_progress_rises_and_can_cancel(synthetic):
+    def cancel(fraction, message):
+        seen.append(fraction)
+        if fraction > 0.3:
+            raise KeyboardInterrupt
+
+    seen = []
+    with pytest.raises(KeyboardInterrupt):
+        reconstruct(synthetic.defective, progress=cancel)
+    assert seen == sorted(seen)
+    assert seen[0] == 0 < seen[-1] < 1
