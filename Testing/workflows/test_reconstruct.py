@@ -144,3 +144,15 @@ def test_progress_rises_and_can_cancel(synthetic):
         reconstruct(synthetic.defective, progress=cancel)
     assert seen == sorted(seen)
     assert seen[0] == 0 < seen[-1] < 1
+
+
+@pytest.mark.parametrize(("gap", "status"), [(3.0, "ok"), (None, "unreliable")])
+def test_a_strap_over_the_defect_does_not_lift_the_implant(synthetic, synthetic_result, complete, gap, status):
+    height = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(complete, False, False, True))
+    x, y, z = np.moveaxis(voxel_centres(complete), -1, 0)
+    band = (np.abs(z - 40) < 12) & (x > 15) & (np.sqrt(x**2 + y**2 + z**2) > 72)
+    # Without a gap, one end of the strap is pressed onto the bone.
+    strap = band & (height < 4.2) & (height > (gap or np.where(y > 45, 0, 3.0)))
+    result = reconstruct(synthetic.defective | like(complete, strap))
+    assert result.status == status
+    assert dice(result.implant_mask, synthetic_result.implant_mask) > 0.95

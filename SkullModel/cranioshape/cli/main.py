@@ -1,6 +1,7 @@
 """The `cranioshape` command. It imports a workflow only to run it, so that `--help` is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ EXIT_BAD_INPUT, EXIT_UNRELIABLE, EXIT_INTERRUPTED = 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every console can show "cm²"
+        sys.stdout.reconfigure(errors="replace")
     args = _parser().parse_args(argv)
     try:
         result = args.run(args)

@@ -90,12 +90,13 @@ class Target:
 
     @classmethod
     def of(cls, solid: Solid, surface: Surface, edges: Floats) -> Target:
-        """Sample `surface`, the solid's isosurface. The same solid always gives the same samples."""
+        """Sample as much of an isosurface as lies on the solid. The same input always gives the same samples."""
         rng = np.random.default_rng(0)
         some = Surface(surface.points, surface.triangles[rng.integers(len(surface.triangles), size=5000)])
         area = np.linalg.norm(some.triangle_vectors, axis=1).mean() * len(surface.triangles)
         count = min(len(surface.points), int(area / SAMPLE_AREA_MM2) + 1)
         points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
+        points = points[np.abs(solid.field.at(points) - solid.level) < 0.01 * solid.slope]
         normals = solid.normals_at(points)
         ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
         open_ = solid.depth_at(ahead).max(1) < 0

@@ -12,6 +12,7 @@ from cranioshape.fitting.target import Solid, Target, grid_edges
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
 from cranioshape.geometry.voxelize import voxelize
+from cranioshape.head.clutter import without_clutter
 
 BONE_HU = 250  # above enhanced vessels and dura, below thin cortex; planning software uses 226 to 300
 MESH_VOXEL_MM = 0.45  # as fine as a head CT
@@ -28,17 +29,19 @@ _WHAT_TO_GIVE = "Give a head CT in Hounsfield units, or a mask or mesh of the sk
 class Bone:
     """All that passed for bone in an input, holders and tubes included.
 
-    `grid` is the input's own, or the one on which a mesh was voxelised. `surface` is the bone as scanned.
+    `grid` is the input's own, or the one on which a mesh was voxelised. `solid` and `surface` are the bone as scanned;
+    `target` is what of it the model is matched to.
     """
 
     kind: Literal["ct", "mask", "mesh"]
     grid: Grid
+    solid: Solid
     surface: Surface
     target: Target
 
     def is_air(self, points: Floats) -> Flags:
         """Only a CT can tell."""
-        return self.target.solid.field.at(points) < (AIR_HU if self.kind == "ct" else -np.inf)
+        return self.solid.field.at(points) < (AIR_HU if self.kind == "ct" else -np.inf)
 
 
 def not_a_skull(why: str) -> InputError:
@@ -63,7 +66,7 @@ def bone_from_image(image: sitk.Image) -> Bone:
         field = values.clip(-1000, 3000).astype(np.int16)
         solid = Solid(Volume(field, whole.grid.crop(box)), BONE_HU + 0.5, _CT_SLOPE_HU_PER_MM)
     surface = solid.field.isosurface(solid.level)
-    return Bone(kind, whole.grid, surface, _target(solid, surface, grid_edges(whole.grid)))
+    return Bone(kind, whole.grid, solid, surface, _target(solid, surface, grid_edges(whole.grid)))
 
 
 def bone_from_mesh(surface: Surface) -> Bone:
@@ -78,12 +81,12 @@ def bone_from_mesh(surface: Surface) -> Bone:
     if not mask.any():
         raise not_a_skull("the mesh encloses nothing, and both tables of the bone are needed")
     solid = _solid_from_mask(mask, grid)
-    return Bone("mesh", grid, surface, _target(solid, solid.field.isosurface(solid.level), np.empty((0, 4))))
+    return Bone("mesh", grid, solid, surface, _target(solid, solid.field.isosurface(solid.level), np.empty((0, 4))))
 
 
 def _target(solid: Solid, surface: Surface, edges: Floats) -> Target:
     if len(surface.triangles):
-        target = Target.of(solid, surface, edges)
+        target = Target.of(without_clutter(solid), surface, edges)
         if len(target.points) >= _MIN_SAMPLES and np.ptp(target.points, axis=0).max() > SMALLEST_SKULL_MM:
             return target
     raise not_a_skull("there is too little bone, or the voxel size is not in mm")

@@ -54,12 +54,18 @@ def cautions(mean: Surface, anatomy: Anatomy, survey: Survey, implants: list[Imp
     """Things to know that leave the result usable."""
     notes = []
     for hole in survey.small_holes:
-        if hole.area >= NOTABLE_HOLE_MM2 and not survey.lost[hole.vertices].any():
+        if hole.area >= NOTABLE_HOLE_MM2 and not (survey.lost | survey.sheets)[hole.vertices].any():
             place = _place(hole.vertices, mean, anatomy)
             notes.append(
                 f"A gap of {hole.area / 100:.1f} cm² ({place['side']} {place['region']}) was left open. Below "
                 f"{SMALLEST_DEFECT_MM2 / 100:g} cm², a burr hole and bone too thin for the scanner look alike."
             )
+    if (sheets := survey.sheets & ~survey.lost).any():
+        place = _place(sheets, mean, anatomy)
+        notes.append(
+            f"A thin sheet ({place['side']} {place['region']}) was not taken for the outer table. If it is a mesh over "
+            "a defect, remove it from the bone's mask."
+        )
     outside = ~survey.target.scanned(survey.fit.points) & anatomy.wall & ~anatomy.inner
     vault = outside & (mean.points[:, 2] > -20) & (anatomy.bare_rate < RELIABLE_RATE)
     if (area := survey.fit.shape.areas[vault].sum()) > SMALLEST_DEFECT_MM2:

@@ -47,14 +47,14 @@ def make_implants(anatomy: Anatomy, bone: Bone, survey: Survey, posterior: Poste
     field = form.outer.resampled(fine).values
     np.minimum(field, _above_inner(field, form.inner.resampled(fine).values), out=field)
     np.minimum(field, form.allowed.resampled(fine).values, out=field)
-    room = _room(bone.target.solid, fine)
+    room = _room(bone.solid, fine)
     # Away from bone the room levels off, and would put the steps of the voxels into the tables.
     np.minimum(field, room, out=field, where=dilate(room < 0))
     seeds = (surface.points - THINNEST_MM / 2 * surface.normals)[survey.holes & anatomy.wall]
 
     implants = []
     for shell in _shells(Volume(field, fine), room < -CLEARANCE_MM, seeds):
-        free = bone.target.solid.depth_at(shell.points) < -2 * CLEARANCE_MM
+        free = bone.solid.depth_at(shell.points) < -2 * CLEARANCE_MM
         depth = form.outer.at(shell.points)
         outer = free & (np.abs(depth) < _ON_TABLE_MM)
         inner = free & ~outer & (np.abs(_above_inner(depth, form.inner.at(shell.points))) < _ON_TABLE_MM)

@@ -49,7 +49,7 @@ def place_landmarks(mean: Surface, anatomy: Anatomy, twin: Indices) -> dict[str,
     }
     rim = left & (mean.normals[:, 1] < -0.3)
     paired = {
-        "frontomalare_orbitale": (least(away_from("frontal", "zygomatic") + 3 * x + y, rim), SHARP_MM),
+        "frontomalare_orbitale": (least(away_from("frontal", "zygomatic") + 2 * x + 4 * y, rim), SHARP_MM),
         "zygion": (least(-x, left & (on("zygomatic") | on("temporal")) & (y < -25) & (z < z[nasion] - 15)), BLUNT_MM),
         "mastoidale": (least(z - 0.3 * x, left & on("temporal") & (x > 45)), BLUNT_MM),
         "pterion": (least(away_from("frontal", "parietal", "sphenoid"), left), SUTURE_MM),

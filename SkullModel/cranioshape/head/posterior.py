@@ -100,7 +100,7 @@ def _rim(survey: Survey, first: Surface) -> Observations:
 
     A cut only takes bone away. So surface that lies level with the prediction, or above it, is the patient's own.
     """
-    back, target, lost = survey.fit.pose.inverse(), survey.target, np.flatnonzero(survey.lost)
+    back, target, lost = survey.fit.pose.inverse(), survey.target, np.flatnonzero(survey.lost & ~survey.sheets)
     points, normals = back.apply(target.points), back.turn(target.normals)
     pairs = cKDTree(first.points[lost]).sparse_distance_matrix(cKDTree(points), _RIM_REACH_MM, output_type="ndarray")
     vertex, sample = lost[pairs["i"]], pairs["j"]

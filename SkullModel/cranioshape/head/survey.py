@@ -12,6 +12,7 @@ from cranioshape.geometry.surface import spread
 from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
+from cranioshape.head.clutter import find_sheets
 from cranioshape.head.defects import SMALLEST_DEFECT_MM2, Hole, bare_vertices, find_holes, lost_surface
 from cranioshape.head.locate import locate
 from cranioshape.model.shape import ShapeModel
@@ -26,14 +27,16 @@ _OVERHANG_MM = 4.0
 class Survey:
     """The `fit` of a model to a `target`, and for each of its vertices what the scan shows.
 
-    `offsets` lead along the normals to the scanned surface, NaN where there is none. `lost` vertices are those of
-    the `defects`, cut faces included. `small_holes` fall short of a defect. `rival` is that of the pose search.
+    `offsets` lead along the normals to the scanned surface, NaN where there is none. `sheets` lie under a strap or
+    the like. `lost` vertices are those of the `defects`, cut faces included. `small_holes` fall short of a defect.
+    `rival` is that of the pose search.
     """
 
     target: Target
     fit: Fit
     rival: float
     offsets: Floats
+    sheets: Flags
     lost: Flags
     defects: list[Hole]
     small_holes: list[Hole]
@@ -56,19 +59,25 @@ def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observati
     if not first.defects:
         return first
     # Cut faces have pulled on the first fit.
-    sites = sites[~model.mean.grow(first.lost)[sites]]
+    sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
     (fit,) = deque(register(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks), maxlen=1)
     return _read(anatomy, target, fit, location.rival)
 
 
 def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float) -> Survey:
-    holes = find_holes(fit, anatomy, bare_vertices(fit, anatomy, target))
-    defects = [hole for hole in holes if hole.area >= SMALLEST_DEFECT_MM2]
     offsets = surface_offsets(fit.points, fit.normals, target, REACH_MM)
+    sheets, hollow = find_sheets(fit, anatomy, target.solid, offsets)
+    offsets[sheets] = np.nan
+    bare = bare_vertices(fit, anatomy, target)
+    holes = find_holes(fit, anatomy, bare | hollow)
+    # A sheet with no gap beside it is as likely to be thin bone.
+    defects = [
+        hole for hole in holes if fit.shape.areas[hole.vertices & bare].sum() >= SMALLEST_DEFECT_MM2 <= hole.area
+    ]
     lost = np.zeros(len(offsets), bool)
     if defects:
         lost = lost_surface(fit, anatomy, target, np.any([hole.vertices for hole in defects], axis=0), offsets)
-    return Survey(target, fit, rival, offsets, lost, defects, holes[len(defects) :])
+    return Survey(target, fit, rival, offsets, sheets, lost, defects, [h for h in holes if h not in defects])
 
 
 def _are_scan_edges(cuts: Floats, fit: Fit, bone: Bone) -> Flags:

@@ -39,6 +39,9 @@ class Quality:
     orbit_or_base_cm2: float
     """How much of the defects is in the orbits or the middle of the base."""
 
+    sheet_at_defect_cm2: float
+    """How much of the defects and their rims lies under a thin sheet that passed for bone."""
+
     @classmethod
     def of(cls, model: ShapeModel, anatomy: Anatomy, survey: Survey) -> "Quality":
         fit, areas = survey.fit, model.mean.areas
@@ -59,6 +62,7 @@ class Quality:
             wall_seen=share(matched, anatomy.wall),
             rival_pose=survey.rival,
             orbit_or_base_cm2=sum(float(areas[hole.vertices & ~anatomy.wall].sum()) for hole in survey.defects) / 100,
+            sheet_at_defect_cm2=float(areas[survey.sheets & fit.shape.grow(survey.lost)].sum()) / 100,
             size_sd=float(growth @ fit.coefficients / np.linalg.norm(growth)),
             shape_sd=float(np.sqrt(np.mean(fit.coefficients**2))),
         )
@@ -93,5 +97,10 @@ class Quality:
             doubts.append(
                 f"{self.orbit_or_base_cm2:.0f} cm² of the defect are in an orbit or the skull base, "
                 "where the implant can run into sinuses and leaves out the bones of the face."
+            )
+        if self.sheet_at_defect_cm2 > 1:
+            doubts.append(
+                "A thin sheet lies over the defect or its rim: a strap, a dressing, a mesh or calcified dura. "
+                "Remove it from the bone's mask, and reconstruct from that."
             )
         return doubts

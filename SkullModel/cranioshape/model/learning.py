@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cranioshape.arrays import Floats, Indices
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.alignment import align
 from cranioshape.geometry.remesh import FLIP_X
+from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.lowrank import LowRankProcess
 
 
@@ -29,3 +30,22 @@ def principal_modes(shapes: Floats, weights: Floats, rank: int) -> LowRankProces
     _, mixtures = np.linalg.eigh((weighted @ weighted.T).astype(float))
     leading = mixtures[:, ::-1][:, : min(rank, len(shapes) - 1)].astype(np.float32)
     return LowRankProcess(mean, (deviations.T @ leading).reshape(*mean.shape, -1))
+
+
+def with_unseen_variance(
+    modes: LowRankProcess, mean: Surface, shapes: Floats, seen: Flags, first: int
+) -> LowRankProcess:
+    """Give back the variance that is lost where shapes were not `seen` (S, N), but filled in smoothly.
+
+    The modes from `first` on are scaled up at each vertex, to the roughness of those shapes that were seen there.
+    """
+    leading = modes.design(np.arange(len(mean.points)), mean.normals)[:, :first]
+    departures = dot(shapes - modes.mean, mean.normals).T.astype(np.float32)
+    detail = np.abs(departures - leading @ np.linalg.lstsq(leading, departures)[0])
+    where_seen, share, overall = mean.smooth(
+        np.column_stack([(detail * seen.T).mean(1), seen.mean(0), detail.mean(1)]), 10
+    ).T
+    gain = (where_seen / np.maximum(share * overall, 1e-9)).clip(1, 2).astype(np.float32)
+    basis = modes.basis.copy()
+    basis[:, :, first:] *= gain[:, None, None]
+    return LowRankProcess(modes.mean, basis)

@@ -12,13 +12,14 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.remesh import symmetrized
 from cranioshape.geometry.surface import Surface, dot, spread
+from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.correspondence import Subject
 from cranioshape.head.landmarks import place_landmarks
 from cranioshape.head.reference import Reference
 from cranioshape.model.calibration import SCALES_MM, Fold, fit_weights, local_amplitudes
-from cranioshape.model.covariance import FIELDS, SHEET_FIELDS, Residual
-from cranioshape.model.learning import principal_modes
+from cranioshape.model.covariance import BAND_STARTS, FIELDS, SHEET_FIELDS, Residual
+from cranioshape.model.learning import principal_modes, with_unseen_variance
 from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.population import aligned_shapes
 
@@ -45,8 +46,7 @@ def learn_model(reference: Reference, subjects: Sequence[Subject], info: dict[st
     # One pseudo-subject without bone keeps rarely scanned places from counting as reliable.
     bare_rate = (bare.sum(0) + 1) / (judged.sum(0) + 1)
     anatomy = replace(Anatomy.of_reference(reference, mean), bare_rate=bare_rate.astype(np.float32))
-    weights = mean.areas * np.where(anatomy.wall, 1, OFF_WALL_WEIGHT)
-    modes = principal_modes(shapes, weights, RANK)
+    modes = _modes(mean, anatomy, shapes, seen)
 
     log.info("calibrating the residual covariance")
     departures = dot(shapes - mean.points, mean.normals).astype(np.float32)
@@ -55,15 +55,20 @@ def learn_model(reference: Reference, subjects: Sequence[Subject], info: dict[st
     amplitudes = local_amplitudes(mean, departures, seen, anatomy.wall).astype(np.float32)
     anchors = anatomy.middle(mean.points, mean.smooth(mean.normals, 2)).astype(np.float32)
     residual = Residual(SCALES_MM, start, amplitudes, anchors, anatomy.inner, twin.astype(np.int32))
-    residual = fit_weights(residual, mean.normals, _folds(mean, anatomy, shapes, seen, weights))
+    residual = fit_weights(residual, mean.normals, _folds(mean, anatomy, shapes, seen))
 
     landmarks = place_landmarks(mean, anatomy, twin)
     info = info | {"subjects": len(subjects)}
     return ShapeModel(mean.triangles, modes, residual, asdict(anatomy), landmarks, info)
 
 
+def _modes(mean: Surface, anatomy: Anatomy, shapes: Floats, seen: Flags) -> LowRankProcess:
+    modes = principal_modes(shapes, mean.areas * np.where(anatomy.wall, 1, OFF_WALL_WEIGHT), RANK)
+    return with_unseen_variance(modes, mean, shapes, seen, BAND_STARTS[-1])
+
+
 def _free_of_cliffs(mean: Surface, anatomy: Anatomy, shapes: Floats) -> Flags:
-    """A head strap in a mask draws the outer table onto itself, and leaves steps that no vault has."""
+    """A head strap that touches the bone draws the outer table onto itself, and leaves steps that no vault has."""
     departures = dot(shapes - mean.points, mean.normals).T
     vault = anatomy.wall & ~anatomy.inner & (mean.points[:, 2] > 0)
     steps = np.percentile(np.abs(departures - mean.smooth(departures, 2))[vault], 99.5, axis=0)
@@ -74,7 +79,7 @@ def _both_sides(flags: list[Flags], twin: Indices) -> Flags:
     return np.concatenate([flags, np.array(flags)[:, twin]])
 
 
-def _folds(mean: Surface, anatomy: Anatomy, shapes: Floats, seen: Flags, weights: Floats) -> list[Fold]:
+def _folds(mean: Surface, anatomy: Anatomy, shapes: Floats, seen: Flags) -> list[Fold]:
     """Split by subject, never between mirror images. Only skulls that were seen nearly whole are held out."""
     rng, count = np.random.default_rng(0), len(shapes) // 2
     shown = seen[:count, anatomy.wall].mean(1)
@@ -83,8 +88,8 @@ def _folds(mean: Surface, anatomy: Anatomy, shapes: Floats, seen: Flags, weights
     middle = anatomy.middle(mean.points, mean.normals)[region]
     folds = []
     for held_out in np.array_split(rng.permutation(whole), FOLDS):
-        others = np.setdiff1d(np.arange(count), held_out)
-        modes = principal_modes(shapes[np.concatenate([others, others + count])], weights, RANK)
+        others = ~np.isin(np.arange(2 * count) % count, held_out)
+        modes = _modes(mean, anatomy, shapes[others], seen[others])
         # Sparse sites tell the long scales, and a few dense clusters the short ones.
         distance, _ = cKDTree(middle[rng.choice(len(region), 8)]).query(middle)
         spacing = np.select([distance < 7, distance < 18], [2.0, 6.0], 14.0)
