@@ -61,3 +61,5 @@ def test_meshes_in_metres_or_with_nothing_inside_are_refused_by_name():
         bone_from_mesh(sphere.moved_to(sphere.points / 1000))
     with pytest.raises(InputError, match="encloses nothing"):
         bone_from_mesh(Surface(np.eye(3) * 100, np.array([[0, 1, 2]])))
+    with pytest.raises(InputError, match="damaged"):
+        bone_from_mesh(Surface(sphere.points, np.random.default_rng(0).integers(len(sphere.points), size=(50_000, 3))))

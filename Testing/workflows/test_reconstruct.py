@@ -12,6 +12,7 @@ import measures
 from cases import ball, dice, like, reoriented, voxel_centres
 from cranioshape import InputError, Surface, reconstruct
 from cranioshape.geometry.volume import Volume
+from cranioshape.workflows.demo import run_demo
 from cranioshape.workflows.result import FILES
 
 
@@ -99,8 +100,13 @@ def test_saving_never_replaces_an_input_or_a_file_of_the_users(synthetic_result,
         synthetic_result.save(tmp_path)
     assert (tmp_path / "implant.stl").read_text() == "designed elsewhere"
     synthetic_result.save(tmp_path / "first")
+    with pytest.raises(InputError, match="demo would replace"):
+        run_demo(tmp_path / "first")
     with pytest.raises(InputError, match="replace the input"):
         replace(synthetic_result, inputs=(tmp_path / "first/reconstruction.vtp",)).save(tmp_path / "first")
+    (tmp_path / "first/implant.stl").write_text("edited since")
+    with pytest.raises(InputError, match="would be lost"):
+        synthetic_result.save(tmp_path / "first")
 
 
 def test_the_outer_surface_passes_through_a_surface_point(synthetic, synthetic_result):
@@ -121,7 +127,8 @@ def test_named_landmarks_are_used_and_swapped_sides_are_refused(model, synthetic
     at = {name: true_shape.points[landmark.vertex] for name, landmark in model.landmarks.items()}
     result = reconstruct(synthetic.defective, landmarks={"Nasion": at["nasion"], "Left Zygion": at["zygion_left"]})
     assert [landmark["use"] for landmark in result.report["landmarks"]] == ["correspondence"] * 2
-    assert 0.98 < dice(result.implant_mask, synthetic_result.implant_mask) < 1
+    assert dice(result.implant_mask, synthetic_result.implant_mask) > 0.98
+    assert result.implants[0].volume != synthetic_result.implants[0].volume
     with pytest.raises(InputError, match="'zygion_right' is 1"):
         reconstruct(synthetic.defective, landmarks={"zygion_right": at["zygion_left"]})
 
@@ -156,3 +163,51 @@ def test_a_strap_over_the_defect_does_not_lift_the_implant(synthetic, synthetic_
     result = reconstruct(synthetic.defective | like(complete, strap))
     assert result.status == status
     assert dice(result.implant_mask, synthetic_result.implant_mask) > 0.95
+
+
+def test_the_face_of_a_shallow_saw_cut_is_not_taken_for_the_outer_table(complete, true_shape):
+    way = np.array([0.48, 0.6, 0.64])
+    cap = like(complete, voxel_centres(complete) @ way > on_vault(true_shape, way) @ way - 12) & complete
+    assert dice(reconstruct(complete - cap).implant_mask, cap) > 0.9
+
+
+def test_noise_in_a_ct_leaves_no_pits(synthetic):
+    bone = sitk.SmoothingRecursiveGaussian(sitk.Cast(synthetic.defective, sitk.sitkFloat32), 0.4)
+    ct = np.random.default_rng(0).normal(30 + 900 * sitk.GetArrayFromImage(bone), 80)
+    ct[:, :, :2] = -1000
+    (shell,) = reconstruct(like(bone, ct.astype(np.int16))).implants
+    radial = shell.points / np.linalg.norm(shell.points, axis=1, keepdims=True)
+    central = radial @ [0.75, -0.25, 0.6] > 0.92
+    assert np.abs((shell.normals * radial).sum(1))[central].min() > 0.8
+
+
+def test_a_click_on_the_scalp_makes_the_result_unreliable(synthetic, true_shape):
+    result = reconstruct(synthetic.defective, landmarks=[("F-1", 1.1 * on_vault(true_shape, [0.75, -0.25, 0.6]))])
+    assert result.status == "unreliable"
+    assert "'F-1' bends the implant" in result.report["reasons"][0]
+
+
+def test_a_gap_in_a_mesh_gives_no_confident_implant(model, true_shape):
+    gap = np.linalg.norm(true_shape.points - on_vault(true_shape, [1, 0.6, 1]), axis=1) < 30
+    result = reconstruct(true_shape.part(~gap | model.point_data["inner"]))
+    assert result.status == "unreliable"
+    assert any("mesh is open" in reason for reason in result.report["reasons"])
+
+
+def test_an_implant_that_the_end_of_the_scan_cuts_through_is_unreliable(synthetic):
+    result = reconstruct(synthetic.defective[:, :, :-35])
+    assert result.status == "unreliable"
+    assert any("cuts right through" in reason for reason in result.report["reasons"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"source": Surface([[0, 0, 0], [100, 0, 0], [0, 100, 0]], [[0, 1, 3]])},
+        {"source": "skull.nrrd", "landmarks": np.zeros((2, 3))},
+        {"source": "sch\udce4del.nrrd"},
+    ],
+)
+def test_malformed_arguments_are_input_errors(arguments):
+    with pytest.raises(InputError, match=r"triangles|three numbers|UTF-8"):
+        reconstruct(**arguments)

@@ -104,9 +104,13 @@ class Target:
         return cls(solid, points[open_], normals[open_], edges)
 
     def bounded_by(self, planes: Floats) -> Target:
-        """Add edges of the scan, and forget the faces that they cut."""
-        keep = _beyond(self.points, planes) < -2 * FLAT_CUT_TOLERANCE_MM
-        return Target(self.solid, self.points[keep], self.normals[keep], np.concatenate([self.edges, planes]))
+        """Add edges of the scan."""
+        return Target(self.solid, self.points, self.normals, np.concatenate([self.edges, planes]))
+
+    def without_faces(self, planes: Floats) -> Target:
+        """Forget the samples on flat cuts."""
+        keep = ~on_or_beyond(self.points, planes)
+        return Target(self.solid, self.points[keep], self.normals[keep], self.edges)
 
     def scanned(self, points: Floats, margin: float = 0.0) -> Flags:
         """Whether points lie inside the scan, by at least `margin` mm."""
@@ -146,6 +150,10 @@ def grid_edges(grid: Grid) -> Floats:
     axes = unit(np.linalg.inv(grid.steps).T)
     normals = np.concatenate([axes, -axes])
     return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
+
+
+def on_or_beyond(points: Floats, planes: Floats) -> Flags:
+    return _beyond(points, planes) >= -2 * FLAT_CUT_TOLERANCE_MM
 
 
 def _beyond(points: Floats, planes: Floats) -> Floats:

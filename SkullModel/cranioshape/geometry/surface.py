@@ -66,6 +66,14 @@ class Surface:
         return (directed + directed.T).sign()
 
     @property
+    def is_valid(self) -> bool:
+        """Whether there are triangles, all with corners among finite points."""
+        points, corners = self.points, self.triangles
+        if points.shape[1:] != (3,) or corners.shape[1:] != (3,) or not corners.size or corners.dtype.kind not in "iu":
+            return False
+        return bool(np.isfinite(points).all() and corners.min() >= 0 and corners.max() < len(points))
+
+    @property
     def is_watertight(self) -> bool:
         """Whether every edge joins exactly two triangles, which agree on the outside."""
         start, end = self.triangles.ravel().astype(np.int64), self.triangles[:, [1, 2, 0]].ravel().astype(np.int64)

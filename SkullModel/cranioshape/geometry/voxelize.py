@@ -14,7 +14,12 @@ _RAYS_AT_ONCE = 2_000_000
 
 
 def voxelize(surface: Surface, grid: Grid) -> Flags:
-    """Mark the voxels with a non-zero winding number, so shells may overlap or be inside out.
+    """Mark the voxels inside a closed surface."""
+    return voxelize_open(surface, grid)[0]
+
+
+def voxelize_open(surface: Surface, grid: Grid) -> tuple[Flags, Flags]:
+    """The voxels with a non-zero winding number, so shells may overlap or be inside out; and those that no ray decides.
 
     A ray that slips through a hole in the mesh does not end outside it. Its voxels are left to rays along another axis.
     """
@@ -28,7 +33,7 @@ def voxelize(surface: Surface, grid: Grid) -> Flags:
         undecided = undecided & ~closed
         if not undecided.any():
             break
-    return inside
+    return inside, np.broadcast_to(undecided, grid.shape)
 
 
 def _winding(points: Floats, triangles: Indices, shape: list[int]) -> Indices:

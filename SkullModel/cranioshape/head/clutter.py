@@ -16,15 +16,17 @@ _SHEET_MM, _THICK_WALL_MM, _LEAST_SHEET_MM2 = 2.4, 5.5, 100.0
 _LEAST_CORE_SHARE = 0.02  # of a piece, the part that is three blocks thick
 
 
-def without_clutter(solid: Solid) -> Solid:
-    """Clear each piece that is thin all over. Thin bone stays, because it is joined to thick bone."""
+def without_clutter(solid: Solid, largest_mm3: float = np.inf) -> Solid:
+    """Clear each piece up to a size that is thin all over. Thin bone stays, because it is joined to thick bone."""
     values = solid.field.values
     sizes = np.maximum(np.rint(_BLOCK_MM / solid.field.grid.spacing), 1).astype(int).tolist()
     mask = values > solid.level
     touched, filled = _pooled(mask, sizes, np.logical_or), _pooled(mask, sizes, np.logical_and)
     pieces, count = ndimage.label(touched)
     volumes, cores = (np.bincount(pieces[part], minlength=count + 1) for part in (touched, ~dilate(~filled)))
-    thin = cores < _LEAST_CORE_SHARE * volumes
+    thin = (cores < _LEAST_CORE_SHARE * volumes) & (
+        volumes * np.prod(sizes) * solid.field.grid.voxel_volume < largest_mm3
+    )
     if not thin.any() or thin[volumes.argmax()]:  # with nothing thick to go by, nothing is clutter
         return solid
     blocks, cleared = np.argwhere(touched)[thin[pieces[touched]]] * sizes, values.copy()

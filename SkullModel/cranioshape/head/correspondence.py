@@ -44,7 +44,8 @@ def generic_modes(mean: Surface, size: float) -> Floats:
 
 
 def register_subject(mean: Surface, prior: LowRankProcess, anatomy: Anatomy, target: Target) -> Subject:
-    target = target.bounded_by(target.flat_cuts())
+    cuts = target.flat_cuts()
+    target = target.without_faces(cuts).bounded_by(cuts)
     location = locate(mean, prior, target)
     sites = spread(mean.points, np.where(anatomy.wall, 7.0, 4.0))
     (fit,) = deque(register(prior, location.fit, target, sites, np.geomspace(6, 1.8, 14).tolist()), maxlen=1)

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags
 from cranioshape.geometry.surface import Surface
 from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.bone import Bone
 from cranioshape.head.defects import RELIABLE_RATE, SMALLEST_DEFECT_MM2
 from cranioshape.head.implant import Implant
 from cranioshape.head.posterior import Posterior
@@ -37,22 +38,38 @@ def _place(vertices: Flags, mean: Surface, anatomy: Anatomy) -> dict[str, str]:
     shares = np.bincount(anatomy.bone[vertices]) / vertices.sum()
     return {
         "side": "left" if left > 0.85 else "right" if left < 0.15 else "bilateral",
-        "region": ", ".join(BONES[bone].replace("_bone", "") for bone in np.argsort(-shares) if shares[bone] > 0.1),
+        "region": ", ".join(BONES[i].replace("_bone", "") for i in np.argsort(-shares) if shares[i] > 0.1),
     }
 
 
-def unfilled(survey: Survey, posterior: Posterior, anatomy: Anatomy, implants: list[Implant]) -> float:
-    """The area of the defects, in mm², that neither an implant nor scanned bone comes close to."""
-    holes = survey.holes & anatomy.wall
-    points = np.concatenate([survey.target.points, *(implant.shell.points[::3] for implant in implants)])
-    tree = cKDTree(points, balanced_tree=False)
-    distance, _ = tree.query(posterior.surface.points[holes], distance_upper_bound=3.0)
-    return float(survey.fit.shape.areas[holes][np.isinf(distance)].sum())
+def implant_doubts(
+    anatomy: Anatomy, bone: Bone, survey: Survey, posterior: Posterior, implants: list[Implant]
+) -> list[str]:
+    """Reasons not to trust implants, however good the fit."""
+    doubts, holes = [], survey.holes & anatomy.wall
+    surface, areas = posterior.surface, survey.fit.shape.areas[holes]
+    solid = np.concatenate([survey.target.points, *(implant.shell.points[::3] for implant in implants)])
+    distance, _ = cKDTree(solid, balanced_tree=False).query(surface.points[holes], distance_upper_bound=3.0)
+    if not implants or areas @ np.isinf(distance) > NOTABLE_HOLE_MM2:
+        doubts.append("A defect was found, but no implant could be made that closes all of it.")
+    if bone.undecided is not None:
+        inside_wall = anatomy.middle(surface.points, surface.normals)[holes]
+        if areas @ bone.undecided[bone.grid.nearest(inside_wall)] > NOTABLE_HOLE_MM2:
+            doubts.append("The mesh is open at a defect, which may be a gap in the mesh and not in the bone. Close it.")
+    for number, implant in enumerate(implants, 1):
+        if not survey.target.scanned(implant.shell.points[implant.inner], 1.0).all():
+            doubts.append(
+                f"The end of the scan cuts right through implant {number}, so it does not close its defect. "
+                "If the volume was cropped, use the whole of it."
+            )
+    return doubts
 
 
-def cautions(mean: Surface, anatomy: Anatomy, survey: Survey, implants: list[Implant]) -> list[str]:
+def cautions(mean: Surface, anatomy: Anatomy, bone: Bone, survey: Survey, implants: list[Implant]) -> list[str]:
     """Things to know that leave the result usable."""
     notes = []
+    if bone.labels > 1:
+        notes.append(f"All {bone.labels} labels of the mask were taken as bone. Remove any that are something else.")
     for hole in survey.small_holes:
         if hole.area >= NOTABLE_HOLE_MM2 and not (survey.lost | survey.sheets)[hole.vertices].any():
             place = _place(hole.vertices, mean, anatomy)

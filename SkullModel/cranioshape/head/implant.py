@@ -49,12 +49,13 @@ def make_implants(anatomy: Anatomy, bone: Bone, survey: Survey, posterior: Poste
     np.minimum(field, form.allowed.resampled(fine).values, out=field)
     room = _room(bone.solid, fine)
     # Away from bone the room levels off, and would put the steps of the voxels into the tables.
-    np.minimum(field, room, out=field, where=dilate(room < 0))
+    by_bone = dilate(room < -CLEARANCE_MM)
+    np.minimum(field, room, out=field, where=by_bone)
     seeds = (surface.points - THINNEST_MM / 2 * surface.normals)[survey.holes & anatomy.wall]
 
     implants = []
-    for shell in _shells(Volume(field, fine), room < -CLEARANCE_MM, seeds):
-        free = bone.solid.depth_at(shell.points) < -2 * CLEARANCE_MM
+    for shell in _shells(Volume(field, fine), by_bone, seeds):
+        free = ~by_bone[fine.nearest(shell.points)] | (bone.solid.depth_at(shell.points) < -2 * CLEARANCE_MM)
         depth = form.outer.at(shell.points)
         outer = free & (np.abs(depth) < _ON_TABLE_MM)
         inner = free & ~outer & (np.abs(_above_inner(depth, form.inner.at(shell.points))) < _ON_TABLE_MM)
@@ -79,10 +80,10 @@ def _room(solid: Solid, grid: Grid) -> Floats:
     return room
 
 
-def _shells(candidate: Volume, bone: Flags, seeds: Floats) -> list[Surface]:
+def _shells(candidate: Volume, by_bone: Flags, seeds: Floats) -> list[Surface]:
     """Closed surfaces around the pieces of a field that hold seeds, less the films that they lay on intact bone."""
     free = candidate.values > 0
-    cores, _ = ndimage.label(blur(free & ~dilate(bone)) >= BLURRED_FULL // 2)
+    cores, _ = ndimage.label(blur(free & ~by_bone) >= BLURRED_FULL // 2)
     labels, counts = np.unique(cores[candidate.grid.nearest(seeds)], return_counts=True)
     shells = []
     for label in labels[(labels > 0) & (counts >= _LEAST_HOLE_VERTICES)]:

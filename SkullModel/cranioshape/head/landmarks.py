@@ -19,7 +19,7 @@ from cranioshape.model.shape import Landmark
 
 # Sutures do not show in a mask, so registration places them only by the shape around them.
 SHARP_MM, BLUNT_MM, SUTURE_MM = 3.0, 5.0, 9.0
-_NAMED_LIMIT_SD, _LIMIT_MM = 5.0, 12.0
+_NAMED_LIMIT_SD, _LIMIT_MM, _SURPRISING_SD = 5.0, 12.0, 4.0
 
 
 def place_landmarks(mean: Surface, anatomy: Anatomy, twin: Indices) -> dict[str, Landmark]:
@@ -70,13 +70,13 @@ class Placed:
 
     @classmethod
     def of(cls, given: Sequence[tuple[str, Sequence[float]]], known: Mapping[str, Landmark]) -> "Placed":
-        labels = [str(label) for label, _ in given]
         try:
+            labels = [str(label) for label, _ in given]
             points = np.array([position for _, position in given], float).reshape(len(labels), 3)
         except (TypeError, ValueError):
-            points = np.full((1, 3), np.nan)
+            labels, points = [], np.full((1, 3), np.nan)
         if not np.isfinite(points).all():
-            raise InputError("A landmark's position is not three numbers. Give each as x, y, z in mm.")
+            raise InputError("A landmark is not a label with three numbers. Give each as (label, (x, y, z)), in mm.")
         by_words = {_words(name): landmark for name, landmark in known.items()}
         for words, count in Counter(map(_words, labels)).items():
             if count > 1 and words in by_words:
@@ -104,11 +104,19 @@ class Placed:
                         f"The landmark {label!r} is {distance:.0f} mm from where the bone puts it. "
                         "Check its name, its side, and whether the points are RAS or LPS."
                     )
-            elif gaps[index] > _LIMIT_MM:
+            if gaps[index] > _LIMIT_MM:
                 raise InputError(
                     f"The landmark {label!r} is {gaps[index]:.0f} mm from the skull's outer surface. "
                     "Move or remove it, or check whether the points are RAS or LPS."
                 )
+
+    def doubts(self, surprises: Floats) -> list[str]:
+        """A point that the bone all but rules out is more likely a slip, such as a click on the scalp, than a wish."""
+        return [
+            f"The landmark {label!r} bends the implant {surprise:.0f} standard deviations from what the bone predicts."
+            for label, surprise in zip(self.labels, surprises, strict=True)
+            if surprise > _SURPRISING_SD
+        ]
 
     def describe(self, fit: Fit, anatomy: Anatomy, lost: Flags) -> list[dict[str, str]]:
         """How each landmark was used."""

@@ -1,6 +1,6 @@
 """The lost surface, predicted by exact regression along the normals of the fit (thesis 3.4 and 6.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -25,53 +25,83 @@ _TABLES_APART = 1000.0  # added to the inner table's coordinates, it keeps each 
 class Posterior:
     """The most probable `surface`, in the patient's frame, with `sd` along its normals and `variability`, in mm.
 
-    All three hold only at the `predicted` vertices.
+    All three hold only at the `predicted` vertices. `surprises` tells for each guide how far it lies from what the
+    bone alone predicts, in standard deviations of that prediction.
     """
 
     surface: Surface
     predicted: Flags
     sd: Floats
     variability: Floats
+    surprises: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Belief:
+    """A regression, and the covariance `cross` of its observations with the normals of `shape` at `sites`."""
+
+    model: ShapeModel
+    shape: Surface
+    sites: Indices
+    regression: Regression
+    cross: Floats
+
+    @classmethod
+    def of(cls, model: ShapeModel, shape: Surface, sites: Indices, seen: Observations) -> "_Belief":
+        covariance, sides = model.covariance, model.covariance.sides(seen.sites, seen.directions)
+        regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
+        cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
+        return cls(model, shape, sites, regression, cross)
+
+    def given(self, more: Observations) -> "_Belief":
+        """Add observations along the normals at some of the sites."""
+        if not len(more):
+            return self
+        covariance, rows = self.model.covariance, np.searchsorted(self.sites, more.sites)
+        queries = covariance.probes(self.sites, self.shape.normals[self.sites])
+        to_more = covariance.between(queries, covariance.sides(more.sites, more.directions))
+        values = self.model.modes.centred(more)
+        regression = self.regression.extended(self.cross[rows], to_more[rows], values, more.variances)
+        return replace(self, regression=regression, cross=np.column_stack([self.cross, to_more]))
+
+    def surface(self, offsets_elsewhere: Floats) -> Surface:
+        shape, offsets = self.shape, np.nan_to_num(offsets_elsewhere)
+        fitted = dot(shape.points - self.model.mean.points, shape.normals)
+        offsets[self.sites] = self.regression.mean(self.cross) - fitted[self.sites]
+        return shape.moved_to(shape.points + offsets[:, None] * shape.normals)
+
+    def variance(self, sites: Indices) -> Floats:
+        prior = self.model.covariance.diagonal(self.model.covariance.sides(sites, self.shape.normals[sites]))
+        return self.regression.variance(self.cross[np.searchsorted(self.sites, sites)], prior)
 
 
 def predict(model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats) -> Posterior:
     """`guides` (k, 3) are points, in the patient's frame, through which the outer surface must pass."""
-    shape, covariance = survey.fit.shape, model.covariance
-    placed = shape.points + _TABLES_APART * anatomy.inner[:, None]
+    shape, predicted = survey.fit.shape, survey.fit.shape.grow(survey.lost, MARGIN_RINGS)
+    sites, placed = np.flatnonzero(predicted), shape.points + _TABLES_APART * anatomy.inner[:, None]
     middle = anatomy.middle(shape.points, shape.normals)
     to_lost, _ = cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)
     scanned = _scanned(anatomy, survey, placed, to_lost, model.residual.twin)
-    seen = scanned + _guided(anatomy, survey, guides)
-    sides = covariance.sides(seen.sites, seen.directions)
-    regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
+    belief = _Belief.of(model, shape, sites, scanned)
+    rim = _rim(survey, belief.surface(survey.offsets))
+    belief = belief.given(rim)
 
-    predicted = shape.grow(survey.lost, MARGIN_RINGS)
-    sites = np.flatnonzero(predicted)
-    queries = covariance.probes(sites, shape.normals[sites])
-    cross = covariance.between(queries, sides)
-
-    def mean_surface(regression: Regression, cross: Floats) -> Surface:
-        offsets = np.nan_to_num(survey.offsets)
-        offsets[sites] = regression.mean(cross) - dot(shape.points - model.mean.points, shape.normals)[sites]
-        return shape.moved_to(shape.points + offsets[:, None] * shape.normals)
-
-    rim = _rim(survey, mean_surface(regression, cross))
-    rows = np.searchsorted(sites, rim.sites)
-    to_rim = covariance.between(queries, covariance.sides(rim.sites, rim.directions))
-    regression = regression.extended(cross[rows], to_rim[rows], model.modes.centred(rim), rim.variances)
-    cross, seen = np.column_stack([cross, to_rim]), seen + rim
-    surface = shape.moved_to(survey.fit.pose.apply(mean_surface(regression, cross).points))
+    guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
+    used = survey.lost[guided.sites]  # intact bone needs no guide
+    guided = guided[used]
+    departures = guided.values - dot(belief.surface(survey.offsets).points[guided.sites], guided.directions)
+    surprises[used] = np.abs(departures) / np.sqrt(belief.variance(guided.sites) + guided.variances)
+    belief = belief.given(guided)
+    surface = shape.moved_to(survey.fit.pose.apply(belief.surface(survey.offsets).points))
 
     # Variance costs most and changes slowly, but for close to an observation.
-    to_seen, _ = cKDTree(placed[seen.sites]).query(placed[sites])
-    rows = spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))
-    prior = covariance.diagonal(covariance.sides(sites[rows], shape.normals[sites[rows]]))
-    variance = regression.variance(cross[rows], prior) + _noise(survey) ** 2
-    sd = _interpolated(placed, sites[rows], np.sqrt(variance), sites)
+    to_seen, _ = cKDTree(placed[(scanned + rim + guided).sites]).query(placed[sites])
+    some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
+    sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + _noise(survey) ** 2), sites)
     known = scanned.sites[spread(placed[scanned.sites], np.where(to_lost[scanned.sites] < 6, 8.0, 30.0))]
     few = sites[spread(placed[sites], 8.0)]
-    sliding = _interpolated(placed, few, _sliding_variance(covariance, shape, known, few), sites)
-    return Posterior(surface, predicted, sd, np.sqrt(sd**2 + sliding))
+    sliding = _interpolated(placed, few, _sliding_variance(model.covariance, shape, known, few), sites)
+    return Posterior(surface, predicted, sd, np.sqrt(sd**2 + sliding), surprises)
 
 
 def _noise(survey: Survey) -> float:
@@ -113,11 +143,11 @@ def _rim(survey: Survey, first: Surface) -> Observations:
 
 
 def _guided(anatomy: Anatomy, survey: Survey, guides: Floats) -> Observations:
-    """Guides over a defect, each as an observation of the nearest outer vertex. Intact bone needs none."""
+    """Each guide as an observation of the nearest outer vertex."""
     shape, points = survey.fit.shape, survey.fit.pose.inverse().apply(guides)
     sites = anatomy.nearest_outer(shape.points, points)
     noise = np.full(len(sites), GUIDE_NOISE_MM**2)
-    return Observations(sites, shape.normals[sites], dot(points, shape.normals[sites]), noise)[survey.lost[sites]]
+    return Observations(sites, shape.normals[sites], dot(points, shape.normals[sites]), noise)
 
 
 def _sliding_variance(covariance: Covariance, shape: Surface, known: Indices, sites: Indices) -> Floats:

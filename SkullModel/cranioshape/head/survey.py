@@ -7,7 +7,7 @@ import numpy as np
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.registration import Fit, register, surface_offsets
-from cranioshape.fitting.target import Target
+from cranioshape.fitting.target import Target, on_or_beyond
 from cranioshape.geometry.surface import spread
 from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
@@ -49,39 +49,50 @@ class Survey:
 
 def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observations | None = None) -> Survey:
     cuts = bone.target.flat_cuts()
-    uncut = bone.target.bounded_by(cuts)
+    uncut = bone.target.without_faces(cuts).bounded_by(cuts)
     location = locate(model.mean, model.modes, uncut)
     sites = spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0))
     (fit,) = deque(register(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks), maxlen=1)
-    target = bone.target.bounded_by(cuts[_are_scan_edges(cuts, fit, bone)])
+    cuts = cuts[(fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_MM]  # the others are flat anatomy
+    ends_scan = _ends_scan(cuts, fit, bone)
+    target = bone.target.without_faces(cuts).bounded_by(cuts[ends_scan])
 
-    first = _read(anatomy, target, fit, location.rival)
+    first = _read(anatomy, target, fit, location.rival, cuts[~ends_scan])
     if not first.defects:
         return first
     # Cut faces have pulled on the first fit.
     sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
     (fit,) = deque(register(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks), maxlen=1)
-    return _read(anatomy, target, fit, location.rival)
+    return _read(anatomy, target, fit, location.rival, cuts[~ends_scan])
 
 
-def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float) -> Survey:
+def _ends_scan(cuts: Floats, fit: Fit, bone: Bone) -> Flags:
+    """Which flat cuts are ends of the scan. On a mesh there is no telling, so all are.
+
+    In a volume, a scan is a slab of roughly axial slices: its top is parallel to its bottom, or to the grid.
+    """
+    normals = cuts[:, :3]
+    upward = normals @ fit.pose.rotation[:, 2]
+    bottom = upward < -0.5
+    slices = np.concatenate([normals[bottom], bone.target.edges[:, :3]])
+    top = (upward > 0.5) & (np.abs(normals @ slices.T).max(1, initial=0) > np.cos(np.radians(4)))
+    return bottom | top | (bone.kind == "mesh")
+
+
+def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Floats) -> Survey:
+    """`saw_cuts` are planes that took a cap off the skull. Their faces can lie too flat to be told by their slope."""
     offsets = surface_offsets(fit.points, fit.normals, target, REACH_MM)
     sheets, hollow = find_sheets(fit, anatomy, target.solid, offsets)
-    offsets[sheets] = np.nan
+    sawn = on_or_beyond(fit.points + np.nan_to_num(offsets)[:, None] * fit.normals, saw_cuts) & anatomy.braincase
+    sheets &= ~fit.shape.grow(sawn, 4)
+    offsets[sheets | sawn] = np.nan
     bare = bare_vertices(fit, anatomy, target)
     holes = find_holes(fit, anatomy, bare | hollow)
     # A sheet with no gap beside it is as likely to be thin bone.
     defects = [
-        hole for hole in holes if fit.shape.areas[hole.vertices & bare].sum() >= SMALLEST_DEFECT_MM2 <= hole.area
+        hole for hole in holes if min(hole.area, float(fit.shape.areas @ (hole.vertices & bare))) >= SMALLEST_DEFECT_MM2
     ]
     lost = np.zeros(len(offsets), bool)
     if defects:
-        lost = lost_surface(fit, anatomy, target, np.any([hole.vertices for hole in defects], axis=0), offsets)
-    return Survey(target, fit, rival, offsets, sheets, lost, defects, [h for h in holes if h not in defects])
-
-
-def _are_scan_edges(cuts: Floats, fit: Fit, bone: Bone) -> Flags:
-    """A flat face ends the scan if the skull goes on beyond it. In a volume it must also lie roughly as slices do."""
-    overhang = (fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0, initial=-np.inf)
-    upright = np.abs(cuts[:, :3] @ fit.pose.rotation[:, 2]) > np.cos(np.radians(50))
-    return (overhang > _OVERHANG_MM) & (upright | (bone.kind == "mesh"))
+        lost = lost_surface(fit, anatomy, target, np.any([sawn, *(h.vertices for h in defects)], axis=0), offsets)
+    return Survey(target, fit, rival, offsets, sheets, lost, defects, [hole for hole in holes if hole not in defects])

@@ -14,7 +14,16 @@ RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _STDERR = 2
 
 
+def require_text(path: Path) -> None:
+    """SimpleITK ends the process on a path whose bytes are not text."""
+    try:
+        str(path.absolute()).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The path {str(path)!a} is not valid UTF-8. Rename it.") from error
+
+
 def require_file(path: Path) -> None:
+    require_text(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringArray, vtkStringOutputWindow
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader, vtkSTLWriter
 from vtkmodules.vtkIOLegacy import vtkPolyDataReader
@@ -35,17 +35,24 @@ def read_mesh(path: Path) -> Surface:
     require_file(path)
     if path.suffix.lower() == ".ply" and not is_whole_ply(path):
         raise InputError(f"{path.name} is cut short or not a PLY file. Export or copy it again.")
-    reader, errors = MESH_READERS[path.suffix.lower()](), []
+    reader, complaints, usual = (
+        MESH_READERS[path.suffix.lower()](),
+        vtkStringOutputWindow(),
+        vtkOutputWindow.GetInstance(),
+    )
     reader.SetFileName(str(path))
-    reader.AddObserver("ErrorEvent", lambda *_: errors.append(True))
-    with quiet_libraries():
-        reader.Update()
-        surface = from_polydata(reader.GetOutput())
-    corners = surface.triangles
-    if errors or not len(corners) or corners.min() < 0 or corners.max() >= len(surface.points):
+    # The legacy reader tells of a short file only by a global warning, and returns whatever was in memory.
+    vtkOutputWindow.SetInstance(complaints)
+    try:
+        with quiet_libraries():
+            reader.Update()
+    finally:
+        vtkOutputWindow.SetInstance(usual)
+    failed = "error" in str(complaints.GetOutput()).lower()
+    if failed or not (surface := from_polydata(reader.GetOutput())).is_valid:
         raise InputError(f"{path.name} holds no readable surface. Export the mesh again, as STL, PLY, OBJ, VTK or VTP.")
     flip = RAS_TO_LPS if _is_ras(path, reader.GetOutput()) else np.ones(3)
-    return Surface(surface.points * flip, corners)
+    return surface.moved_to(surface.points * flip)
 
 
 def _is_ras(path: Path, polydata: vtkPolyData) -> bool:

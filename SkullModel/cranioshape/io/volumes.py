@@ -8,6 +8,8 @@ from cranioshape.errors import InputError
 from cranioshape.io.conventions import quiet_libraries, require_file
 from cranioshape.io.truncation import is_whole_nifti
 
+_NIFTI_ENDINGS = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz")
+
 
 def read_volume(path: Path) -> sitk.Image:
     require_file(path)
@@ -20,7 +22,11 @@ def read_volume(path: Path) -> sitk.Image:
             image = sitk.ReadImage(str(path))
     except RuntimeError as error:
         raise unreadable from error
-    if path.name.lower().endswith((".nii", ".nii.gz")) and not is_whole_nifti(path, image):
+    if (
+        image.HasMetaDataKey("vox_offset")
+        and path.name.lower().endswith(_NIFTI_ENDINGS)
+        and not is_whole_nifti(path, image)
+    ):
         raise unreadable
     return image
 

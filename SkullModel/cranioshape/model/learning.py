@@ -42,9 +42,8 @@ def with_unseen_variance(
     leading = modes.design(np.arange(len(mean.points)), mean.normals)[:, :first]
     departures = dot(shapes - modes.mean, mean.normals).T.astype(np.float32)
     detail = np.abs(departures - leading @ np.linalg.lstsq(leading, departures)[0])
-    where_seen, share, overall = mean.smooth(
-        np.column_stack([(detail * seen.T).mean(1), seen.mean(0), detail.mean(1)]), 10
-    ).T
+    sums = np.column_stack([(detail * seen.T).mean(1), seen.mean(0), detail.mean(1)])
+    where_seen, share, overall = mean.smooth(sums, 10).T
     gain = (where_seen / np.maximum(share * overall, 1e-9)).clip(1, 2).astype(np.float32)
     basis = modes.basis.copy()
     basis[:, :, first:] *= gain[:, None, None]

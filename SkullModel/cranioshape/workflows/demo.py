@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from cranioshape.errors import InputError
 from cranioshape.head.synthetic import SyntheticCase, sample_and_cut
 from cranioshape.io.folder import write_together
 from cranioshape.io.models import load_model
 from cranioshape.io.volumes import write_volume
 from cranioshape.workflows.reconstruct import Progress, reconstruct
-from cranioshape.workflows.result import Reconstruction
+from cranioshape.workflows.result import REPORT, Reconstruction, check_destination, earlier_report
 
 SYNTHETIC = (
     "The input is synthetic: a skull sampled from the model and cut. It says nothing about accuracy on patients."
 )
+_INPUT, _TRUTH = "synthetic_skull.nrrd", "synthetic_true_implant.nrrd"
 
 
 def synthetic_case(seed: int = 0) -> SyntheticCase:
@@ -23,6 +25,10 @@ def synthetic_case(seed: int = 0) -> SyntheticCase:
 
 def run_demo(folder: Path, progress: Progress | None = None) -> Reconstruction:
     """Reconstruct a synthetic skull, and save the result with the input and the bone that was cut out."""
+    check_destination(folder)
+    taken = any((folder / name).exists() for name in (REPORT, _INPUT, _TRUTH))
+    if taken and not earlier_report(folder).get("synthetic"):
+        raise InputError(f"{folder} holds files that the demo would replace. Choose another folder.")
     case = synthetic_case()
     result = reconstruct(case.defective, progress=progress)
     report = result.report | {"synthetic": True, "warnings": [SYNTHETIC, *result.report["warnings"]]}
@@ -31,8 +37,8 @@ def run_demo(folder: Path, progress: Progress | None = None) -> Reconstruction:
     write_together(
         folder,
         {
-            "synthetic_skull.nrrd": lambda path: write_volume(path, case.defective),
-            "synthetic_true_implant.nrrd": lambda path: write_volume(path, case.implant),
+            _INPUT: lambda path: write_volume(path, case.defective),
+            _TRUTH: lambda path: write_volume(path, case.implant),
         },
     )
     return result

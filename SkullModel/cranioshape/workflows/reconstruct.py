@@ -81,14 +81,14 @@ def reconstruct(
             grid = Grid.around(np.concatenate([grid.corners, posterior.surface.points[found.lost]]), MESH_VOXEL_MM, 2.0)
         implants = make_implants(anatomy, bone, found, posterior, grid)
         defects = [findings.describe(implant, model.mean, anatomy, posterior) for implant in implants]
-        left_open = findings.unfilled(found, posterior, anatomy, implants)
-        if not implants or left_open > findings.NOTABLE_HOLE_MM2:
-            reasons.append("A defect was found, but no implant could be made that closes all of it.")
+        reasons += findings.implant_doubts(anatomy, bone, found, posterior, implants) + placed.doubts(
+            posterior.surprises
+        )
 
     tell(0.9, "Assembling the result")
     status: Status = "unreliable" if reasons else "ok" if implants else "no_defect_found"
     uses = placed.describe(found.fit, anatomy, found.lost)
-    warnings = findings.cautions(model.mean, anatomy, found, implants)
+    warnings = findings.cautions(model.mean, anatomy, bone, found, implants)
     if unused := ", ".join(repr(use["label"]) for use in uses if use["use"] == "unused"):
         warnings.append(f"Landmarks that are neither named as the model's nor over a defect had no effect: {unused}.")
     report = {
@@ -112,7 +112,9 @@ def reconstruct(
 def _labelled_points(landmarks: Landmarks | None) -> Sequence[tuple[str, Sequence[float]]]:
     if isinstance(landmarks, str | os.PathLike):
         return read_landmarks(Path(landmarks))
-    return list(landmarks.items()) if isinstance(landmarks, Mapping) else landmarks or []
+    if isinstance(landmarks, Mapping):
+        return list(landmarks.items())
+    return [] if landmarks is None else landmarks
 
 
 def _bone(source: File | sitk.Image | Surface) -> Bone:
@@ -141,7 +143,7 @@ def _message(status: Status, count: int) -> str:
     scope = "Fractures are not assessed, nor are the face, the orbits and the jaw."
     return {
         "ok": f"Reconstructed {count} defect{'s' * (count != 1)} of the braincase. {scope}",
-        "no_defect_found": f"The braincase has no hole of {SMALLEST_DEFECT_MM2 / 100:g} cm² or more. {scope}",
+        "no_defect_found": f"The scanned braincase has no hole of {SMALLEST_DEFECT_MM2 / 100:g} cm² or more. {scope}",
         "unreliable": f"This result is unreliable. Check it against the scan before you use any of it. {scope}",
     }[status]
 
