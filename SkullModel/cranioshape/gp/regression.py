@@ -88,7 +88,7 @@ class Regression:
         return linalg.solve_triangular(self._upper, self.whitened, check_finite=False)
 
     def mean(self, cross: Floats) -> Floats:
-        return cross @ self.weights
+        return cross @ self.weights.astype(cross.dtype)
 
     def variance(self, cross: Floats, prior_variance: Floats) -> Floats:
         explained = self.whiten(cross.T)
