@@ -113,10 +113,13 @@ def is_sound(row):
 
 
 def coverage(rows):
-    """Each case counts the same, however large its defect."""
+    """Each case counts the same, however large its defect. A group with under 1 % of the points is left blank."""
     cases = [row["coverage"] for row in rows if "coverage" in row]
     totals = {name: np.sum([case[name] for case in cases], axis=0) for name in cases[0]}
-    return {name.capitalize(): f"{100 * hit / share:.1f}" if share else "" for name, (hit, share) in totals.items()}
+    least = 0.01 * len(cases)
+    return {
+        name.capitalize(): f"{100 * hit / share:.1f}" if share > least else "" for name, (hit, share) in totals.items()
+    }
 
 
 def false_alarms(rows):

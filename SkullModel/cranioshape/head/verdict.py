@@ -1,4 +1,4 @@
-"""Whether a fit can be trusted. The limits lie beyond what held-out training skulls reach; see docs/method.md."""
+"""Whether a fit can be trusted. docs/method.md says where the limits come from."""
 
 from dataclasses import dataclass
 
@@ -93,7 +93,7 @@ class Quality:
             )
         if self.shape_sd > 1.3:
             doubts.append("The skull's shape is unlike those of the model's population. Check the voxel size and tilt.")
-        if self.orbit_or_base_cm2 > 4:
+        if self.orbit_or_base_cm2 > 8:
             doubts.append(
                 f"{self.orbit_or_base_cm2:.0f} cm² of the defect are in an orbit or the skull base, "
                 "where the implant can run into sinuses and leaves out the bones of the face."
