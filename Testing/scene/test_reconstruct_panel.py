@@ -87,14 +87,17 @@ def test_a_segment_under_transforms_from_click_to_reopened_scene(app, panel, loa
     assert save(panel, folder, folder)[0] == ALL_FILES
     assert distance(read_mesh(folder / "implant.stl").points.mean(0), truth * FLIP) < 4
     assert json.loads((folder / "report.json").read_text(encoding="utf-8")) == result.report
-    (folder / "implant.stl").write_text("another patient's")
-    save(panel, folder, folder, "No")
-    assert (folder / "implant.stl").read_text() == "another patient's"
+    (folder / "implant.stl").write_text("edited by hand")
+    save(panel, folder, folder, "Yes")
+    assert (folder / "implant.stl").read_text() == "edited by hand"
+    assert "was edited" in panel.ui.errorLabel.text
+    (folder / "implant.stl").unlink()
+    assert save(panel, folder, folder, "No")[0] == ALL_FILES - {"implant.stl"}
     save(panel, folder, folder, "Yes")
     assert len(read_mesh(folder / "implant.stl").points) > 100
     (folder / "report.json").unlink()
     assert save(panel, folder, folder)[0] == ALL_FILES - {"report.json"}
-    assert "not part of an earlier result" in panel.ui.errorLabel.text
+    assert "no earlier result" in panel.ui.errorLabel.text
 
     check_reopening(app, panel, tmp_path / "scene.mrb")
 

@@ -15,6 +15,7 @@ from cranioshape.geometry.surface import Surface, dot, spread
 from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.correspondence import Subject
+from cranioshape.head.defects import RELIABLE_RATE
 from cranioshape.head.landmarks import place_landmarks
 from cranioshape.head.reference import Reference
 from cranioshape.model.calibration import SCALES_MM, Fold, fit_weights, local_amplitudes
@@ -43,8 +44,10 @@ def learn_model(reference: Reference, subjects: Sequence[Subject], info: dict[st
     seen, judged, bare = (
         _both_sides([getattr(s, name) for s in subjects], twin) for name in ("seen", "judged", "bare")
     )
-    # One pseudo-subject without bone keeps rarely scanned places from counting as reliable.
-    bare_rate = (bare.sum(0) + 1) / (judged.sum(0) + 1)
+    # One pseudo-subject without bone keeps rarely scanned places from counting as reliable. Among few skulls it
+    # counts for less, or no place would.
+    doubt = min(1.0, len(bare) * RELIABLE_RATE / 2)
+    bare_rate = (bare.sum(0) + doubt) / (judged.sum(0) + doubt)
     anatomy = replace(Anatomy.of_reference(reference, mean), bare_rate=bare_rate.astype(np.float32))
     modes = _modes(mean, anatomy, shapes, seen)
 
