@@ -6,7 +6,8 @@ list(FILTER package_data EXCLUDE REGEX "\\.pyc?$")
 slicerMacroBuildScriptedModule(
   NAME SkullModel
   SCRIPTS SkullModel.py ${package_scripts}
-  RESOURCES Resources/Icons/SkullModel.svg Resources/UI/SkullModel.ui cranioshape/py.typed ${package_data}
+  RESOURCES Resources/Icons/SkullModel.svg Resources/UI/SkullModel.ui cranioshape/py.typed
+    cranioshape/__init__.pyi ${package_data}
   WITH_GENERIC_TESTS
   )
 

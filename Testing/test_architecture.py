@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import cranioshape
+
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "SkullModel" / "cranioshape"
 LEVELS = [
@@ -20,7 +22,7 @@ LEVELS = [
     {"__init__", "__main__"},
 ]
 BUNDLED = {"numpy", "scipy", "SimpleITK", "vtkmodules", "pydicom", "PIL"}
-ONLY_IN = {"scene": {"slicer", "qt", "ctk"}, "cli": {"tqdm"}}
+ONLY_IN = {"scene": {"slicer", "qt", "ctk"}, "cli": {"tqdm"}, "io": {"h5py"}}
 
 
 def level(part):
@@ -77,3 +79,8 @@ def test_the_command_line_starts_without_the_heavy_libraries():
     code = "import sys, cranioshape.cli.main; print(*{'numpy', 'scipy', 'SimpleITK', 'vtkmodules'} & set(sys.modules))"
     run = subprocess.run([sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True, check=True)
     assert not run.stdout.strip()
+
+
+def test_the_stub_names_what_the_package_exports():
+    stub = set(imported_names((PACKAGE / "__init__.pyi").read_text(encoding="utf-8")))
+    assert stub == {f"{getattr(cranioshape, name).__module__}.{name}" for name in cranioshape.__all__}

@@ -22,8 +22,8 @@ def test_a_sphere_is_sound(tmp_path):
 
 
 def test_holes_voids_and_crossings_are_seen(tmp_path):
-    assert not report(Surface(SPHERE.points, SPHERE.triangles[1:]), tmp_path)["watertight"]
-    void = Surface(SPHERE.points / 2, SPHERE.triangles[:, ::-1])
+    assert not report(Surface(SPHERE.points, SPHERE.cells[1:]), tmp_path)["watertight"]
+    void = Surface(SPHERE.points / 2, SPHERE.cells[:, ::-1])
     assert min(report(join([SPHERE, void]), tmp_path)["shell_volumes"]) < 0
     assert report(join([SPHERE, SPHERE.moved_to(SPHERE.points + 3.3)]), tmp_path)["crossings"] > 50
 
@@ -31,4 +31,4 @@ def test_holes_voids_and_crossings_are_seen(tmp_path):
 def test_distances_are_to_triangles_and_not_to_vertices():
     directions = np.random.default_rng(0).normal(size=(200, 3))
     queries = 8.1 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    assert measures.distance_to((SPHERE.points, SPHERE.triangles), queries) == pytest.approx(0.12, abs=0.04)
+    assert measures.distance_to((SPHERE.points, SPHERE.cells), queries) == pytest.approx(0.12, abs=0.04)

@@ -1,28 +1,30 @@
 """Skull reconstruction with Gaussian-process shape models. Lengths are mm and coordinates are LPS throughout."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from cranioshape.errors import InputError
-    from cranioshape.geometry.surface import Surface
-    from cranioshape.io.models import load_model
-    from cranioshape.model.shape import ShapeModel
-    from cranioshape.workflows.reconstruct import reconstruct
-    from cranioshape.workflows.result import Reconstruction
+from typing import Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Reconstruction", "ShapeModel", "Surface", "load_model", "reconstruct"]
 
-# Slicer imports this package as it starts, so nothing heavy loads until it is used.
-_HOMES = {
-    "InputError": "errors",
-    "Reconstruction": "workflows.result",
-    "ShapeModel": "model.shape",
-    "Surface": "geometry.surface",
-    "load_model": "io.models",
-    "reconstruct": "workflows.reconstruct",
+# Slicer imports this package as it starts, so nothing heavy loads until it is used. `__init__.pyi` has the same names.
+_EXPORTS = {
+    "errors": ["InputError"],
+    "fitting.warp": ["Warp"],
+    "geometry.alignment": ["Pose", "align", "generalised_procrustes", "procrustes_distance"],
+    "geometry.surface": ["Surface"],
+    "gp.derived": ["MatrixValued", "Symmetric", "Varying"],
+    "gp.finite": ["Empirical"],
+    "gp.kernels": ["Gaussian", "Kernel", "Matern", "Wu"],
+    "gp.lowrank": ["LowRankProcess"],
+    "gp.process": ["GaussianProcess"],
+    "gp.splines": ["BSpline", "Multiscale"],
+    "io.models": ["load_model"],
+    "model.deformation": ["DeformationModel"],
+    "model.shape": ["ShapeModel"],
+    "workflows.reconstruct": ["reconstruct"],
+    "workflows.result": ["Reconstruction"],
 }
+_HOMES = {name: home for home, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,9 +51,15 @@ def main():
     parser.add_argument("work", type=Path)
     work = parser.parse_args().work.resolve()
     skulls = sorted(VALIDATION.glob("complete/*.nrrd"))
+    # A child's peak memory starts at its parent's, so the cutting happens elsewhere.
+    with ProcessPoolExecutor(1) as elsewhere:
+        cuts = {
+            kind: [files[0] for files in elsewhere.map(partial(cut_files, kind, work=work), skulls)]
+            for kind in ("hemicraniectomy", "bifrontal")
+        }
     inputs = {
         "skullfix": sorted(VALIDATION.glob("defective/*.nrrd")),
-        **{kind: [cut_files(kind, skull, work)[0] for skull in skulls] for kind in ("hemicraniectomy", "bifrontal")},
+        **cuts,
         "intact": skulls,
         "`frontal_defect.nrrd`, 5 runs": [SHARED / "data/ct/frontal_defect.nrrd"] * 5,
     }

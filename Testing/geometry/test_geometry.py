@@ -49,7 +49,7 @@ def test_a_surface_faces_outward_and_voxelises_back_to_its_mask(rng):
 def test_voxelising_survives_holes_overlaps_and_inversion():
     field = ball(10)
     sphere, inside = field.isosurface(0), field.values > 0
-    assert np.array_equal(voxelize(Surface(sphere.points, sphere.triangles[:, ::-1]), field.grid), inside)
+    assert np.array_equal(voxelize(Surface(sphere.points, sphere.cells[:, ::-1]), field.grid), inside)
     assert np.array_equal(voxelize(join([sphere, sphere.moved_to(sphere.points / 2)]), field.grid), inside)
     assert (voxelize(sphere.part(sphere.points[:, 2] < 9.5), field.grid) != inside).sum() < 0.005 * inside.sum()
 
@@ -80,7 +80,7 @@ def test_spread_thins_points_and_leaves_no_gap(rng):
 
 def test_a_symmetric_mesh_is_closed_even_and_on_its_level_set():
     surface, twin = symmetric_mesh(ball(15), 2.5)
-    edges = np.linalg.norm(surface.points[surface.triangles[:, 0]] - surface.points[surface.triangles[:, 1]], axis=1)
+    edges = np.linalg.norm(surface.points[surface.cells[:, 0]] - surface.points[surface.cells[:, 1]], axis=1)
     assert surface.is_watertight
     assert np.array_equal(surface.points[twin], surface.points * FLIP_X)
     assert np.linalg.norm(surface.points, axis=1) == pytest.approx(15, abs=0.1)

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from cranioshape.gp.kernels import Gaussian, Matern
-from cranioshape.gp.lowrank import LowRankProcess, isotropic, nystrom
+from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.gp.regression import Observations, Regression
 
 
@@ -56,12 +56,6 @@ def test_every_sample_of_a_posterior_keeps_its_landmarks(rng):
     posterior = prior.posterior(Observations.of_vectors(sites, landmarks, 1e-8))
     assert posterior.sample(rng)[sites] == pytest.approx(landmarks, abs=1e-3)
     assert (posterior.summed_variance() < prior.summed_variance()).all()
-
-
-def test_nystrom_modes_reproduce_the_kernel_between_the_nodes(rng):
-    nodes, points = np.linspace(0, 10, 30)[:, None], rng.uniform(0, 10, (40, 1))
-    basis = isotropic(nystrom(Gaussian(3), points, nodes, 12), 2).reshape(80, -1)
-    assert basis @ basis.T == pytest.approx(np.kron(Gaussian(3)(points, points), np.eye(2)), abs=1e-4)
 
 
 def test_too_many_coefficients_are_refused():

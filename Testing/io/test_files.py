@@ -21,7 +21,7 @@ OFF_CENTRE = SPHERE.moved_to(SPHERE.points + np.array([10, 20, 30]))
 def test_meshes_come_back_in_place_and_are_marked_lps(tmp_path, name, write):
     write(tmp_path / name, OFF_CENTRE)
     back = read_mesh(tmp_path / name)
-    assert back.points[back.triangles] == pytest.approx(OFF_CENTRE.points[OFF_CENTRE.triangles], abs=1e-5)
+    assert back.points[back.cells] == pytest.approx(OFF_CENTRE.points[OFF_CENTRE.cells], abs=1e-5)
     assert b"SPACE" in (tmp_path / name).read_bytes()
     assert b"LPS" in (tmp_path / name).read_bytes()
 

@@ -5,12 +5,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from cases import ball
+from cranioshape.geometry.alignment import generalised_procrustes
 from cranioshape.geometry.remesh import FLIP_X, symmetric_mesh
 from cranioshape.geometry.surface import unit
 from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.model.calibration import Fold, fit_weights
 from cranioshape.model.covariance import FIELDS, Covariance, Residual
-from cranioshape.model.learning import principal_modes, procrustes
+from cranioshape.model.learning import principal_modes
 
 
 @pytest.fixture(params=range(3))
@@ -28,7 +29,7 @@ def test_procrustes_removes_pose_and_keeps_size(rng):
     shape = rng.normal(0, 10, (20, 3))
     shape -= shape.mean(0)
     moved = np.array([Rotation.random(rng=rng).apply(shape * size) + rng.normal(0, 30, 3) for size in (1, 1, 2)])
-    assert procrustes(moved, shape, np.ones(20)) == pytest.approx(np.array([shape, shape, 2 * shape]))
+    assert generalised_procrustes(moved, start=shape) == pytest.approx(np.array([shape, shape, 2 * shape]))
 
 
 def test_the_shipped_covariance_is_symmetric_positive_and_the_same_on_both_sides(model, rng):

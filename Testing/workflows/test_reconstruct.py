@@ -115,7 +115,7 @@ def test_the_outer_surface_passes_through_a_surface_point(synthetic, synthetic_r
     point = shell.points[apex] + 2.0 * shell.normals[apex]
     result = reconstruct(synthetic.defective, landmarks={"F-1": point})
     guided = result.implants[0]
-    assert measures.distance_to((guided.points, guided.triangles), point[None]) < 0.5
+    assert measures.distance_to((guided.points, guided.cells), point[None]) < 0.5
     assert result.report["landmarks"] == [{"label": "F-1", "use": "surface point"}]
     before, after = (
         r.point_arrays["sd_mm"][cKDTree(r.skull.points).query(point)[1]] for r in (synthetic_result, result)

@@ -28,7 +28,7 @@ def symmetric_mesh(field: Volume, edge: float) -> tuple[Surface, Indices]:
     twin = np.concatenate([np.arange(len(half.points)), off_plane])
     twin[off_plane] = len(half.points) + np.arange(len(off_plane))
     points = np.concatenate([half.points, half.points[off_plane] * FLIP_X])
-    return Surface(points, np.concatenate([half.triangles, twin[half.triangles][:, ::-1]])), twin
+    return Surface(points, np.concatenate([half.cells, twin[half.cells][:, ::-1]])), twin
 
 
 def _relax(half: Surface, field: Volume) -> Surface:
@@ -53,7 +53,7 @@ class _HalfMesh:
         self.normals = surface.normals
         self.border = (surface.points[:, 0] == 0).tolist()
         self.fans: list[dict[int, int]] = [{} for _ in self.points]
-        for triangle in surface.triangles.tolist():
+        for triangle in surface.cells.tolist():
             self._add(*triangle)
 
     def surface(self) -> Surface:

@@ -1,10 +1,10 @@
-"""Triangle meshes."""
+"""Meshes of triangles in 3D, and of line segments in 2D."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -24,70 +24,106 @@ def dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("...i,...i->...", a, b)
 
 
-def tangents(normals: Floats) -> tuple[Floats, Floats]:
-    """Two unit vectors at right angles to each normal (n, 3) and to each other."""
+def tangents(normals: Floats) -> tuple[Floats, ...]:
+    """The d - 1 unit vectors at right angles to each normal (n, d) and each other, in the order of a cell's edges."""
+    if normals.shape[1] == 2:
+        return (normals[:, ::-1] * (-1, 1),)
     across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(1)]))
     return across, np.cross(normals, across)
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """`points` (N, 3) in mm and `triangles` (T, 3), counter-clockwise as seen from outside."""
+    """`points` (N, d) in mm and `cells` (T, d): triangles, counter-clockwise as seen from outside.
+
+    In 2D the cells are segments that run counter-clockwise, and areas are lengths.
+    """
 
     points: Floats
-    triangles: Indices
+    cells: Indices
+
+    @classmethod
+    def of_polygon(cls, points: Floats, *, closed: bool = True) -> Surface:
+        """The curve through 2D points (N, 2), in their order."""
+        index = np.arange(len(points))
+        return cls(np.asarray(points, float), np.column_stack([index, np.roll(index, -1)])[: None if closed else -1])
+
+    @property
+    def dimension(self) -> int:
+        return self.points.shape[1]
 
     @cached_property
-    def triangle_vectors(self) -> Floats:
-        """Each triangle's normal times its area, (T, 3)."""
-        a, b, c = (self.points[corner] for corner in self.triangles.T)
-        return np.cross(b - a, c - a) / 2
+    def size(self) -> float:
+        """Twice the root mean square distance from the centroid: a sphere's diameter, whatever its pose or mesh."""
+        return 2 * float(np.sqrt(np.average(((self.points - self.centroid) ** 2).sum(1), weights=self.areas)))
+
+    @property
+    def centroid(self) -> Floats:
+        return np.average(self.points, axis=0, weights=self.areas)
+
+    @cached_property
+    def cell_vectors(self) -> Floats:
+        """Each cell's normal times its area, (T, d)."""
+        first, *others = (self.points[corner] for corner in self.cells.T)
+        if self.dimension == 2:
+            return (others[0] - first)[:, ::-1] * (1, -1)
+        return np.cross(others[0] - first, others[1] - first) / 2
 
     @cached_property
     def normals(self) -> Floats:
-        """Outward unit normals at the vertices, (N, 3)."""
-        return unit(np.column_stack([self._gather(component) for component in self.triangle_vectors.T]))
+        """Outward unit normals at the vertices, (N, d)."""
+        return unit(np.column_stack([self._gather(component) for component in self.cell_vectors.T]))
 
     @cached_property
     def areas(self) -> Floats:
         """The area that each vertex stands for, in mm², (N,)."""
-        return self._gather(np.linalg.norm(self.triangle_vectors, axis=1)) / 3
+        return self._gather(np.linalg.norm(self.cell_vectors, axis=1)) / self.dimension
 
     @property
     def volume(self) -> float:
         """The enclosed volume in mm³; negative if the surface faces inward."""
-        return float(dot(self.points[self.triangles[:, 0]] - self.points.mean(0), self.triangle_vectors).sum() / 3)
+        arms = self.points[self.cells[:, 0]] - self.points.mean(0)
+        return float(dot(arms, self.cell_vectors).sum() / self.dimension)
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:
         """1 where two vertices share an edge, (N, N)."""
-        start, end = self.triangles.ravel(), self.triangles[:, [1, 2, 0]].ravel()
+        start, end = self.cells.ravel(), np.roll(self.cells, -1, axis=1).ravel()
         directed = sparse.csr_array((np.ones(len(start)), (start, end)), shape=(len(self.points),) * 2)
         return (directed + directed.T).sign()
 
     @property
     def is_valid(self) -> bool:
-        """Whether there are triangles, all with corners among finite points."""
-        points, corners = self.points, self.triangles
-        if points.shape[1:] != (3,) or corners.shape[1:] != (3,) or not corners.size or corners.dtype.kind not in "iu":
+        """Whether there are cells, all with corners among finite points."""
+        points, corners = self.points, self.cells
+        if points.shape[1:] not in ((2,), (3,)) or corners.shape[1:] != points.shape[1:]:
+            return False
+        if not corners.size or corners.dtype.kind not in "iu":
             return False
         return bool(np.isfinite(points).all() and corners.min() >= 0 and corners.max() < len(points))
 
     @property
     def is_watertight(self) -> bool:
         """Whether every edge joins exactly two triangles, which agree on the outside."""
-        start, end = self.triangles.ravel().astype(np.int64), self.triangles[:, [1, 2, 0]].ravel().astype(np.int64)
+        if self.dimension == 2:
+            start, end = np.sort(self.cells, axis=0).T
+            return bool(np.array_equal(start, end) and np.diff(start).all())
+        start, end = self.cells.ravel().astype(np.int64), self.cells[:, [1, 2, 0]].ravel().astype(np.int64)
         forward, backward = np.sort(start * len(self.points) + end), np.sort(end * len(self.points) + start)
         return bool(np.array_equal(forward, backward) and np.diff(forward).all())
 
     def moved_to(self, points: Floats) -> Surface:
-        return Surface(points, self.triangles)
+        return Surface(points, self.cells)
+
+    def flipped(self) -> Surface:
+        """The same surface, inside out."""
+        return Surface(self.points, self.cells[:, ::-1])
 
     def part(self, keep: Flags) -> Surface:
-        """The kept vertices, in order, and the triangles that have all their corners among them."""
-        renumber = (np.cumsum(keep) - 1).astype(self.triangles.dtype)
-        a, b, c = self.triangles.T
-        return Surface(self.points[keep], renumber[self.triangles[keep[a] & keep[b] & keep[c]]])
+        """The kept vertices, in order, and the cells that have all their corners among them."""
+        renumber = (np.cumsum(keep) - 1).astype(self.cells.dtype)
+        whole = reduce(np.logical_and, (keep[corner] for corner in self.cells.T))
+        return Surface(self.points[keep], renumber[self.cells[whole]])
 
     def patches(self, selected: Flags | None = None) -> Indices:
         """Number the connected patches of the selected vertices from 0, (N,). Other vertices get -1."""
@@ -113,8 +149,8 @@ class Surface:
             values = (values + self.adjacency @ values) / count
         return values
 
-    def _gather(self, per_triangle: Floats) -> Floats:
-        return np.bincount(self.triangles.ravel(), np.repeat(per_triangle, 3), len(self.points))
+    def _gather(self, per_cell: Floats) -> Floats:
+        return np.bincount(self.cells.ravel(), np.repeat(per_cell, self.dimension), len(self.points))
 
 
 def join(surfaces: Sequence[Surface]) -> Surface:
@@ -122,7 +158,7 @@ def join(surfaces: Sequence[Surface]) -> Surface:
     offsets = np.cumsum([0, *(len(surface.points) for surface in surfaces)]).tolist()
     return Surface(
         np.concatenate([surface.points for surface in surfaces]),
-        np.concatenate([surface.triangles + offset for surface, offset in zip(surfaces, offsets, strict=False)]),
+        np.concatenate([surface.cells + offset for surface, offset in zip(surfaces, offsets, strict=False)]),
     )
 
 

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
-from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges2D, vtkFlyingEdges3D
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.polydata import from_polydata
@@ -30,15 +30,16 @@ class Grid:
 
     @classmethod
     def of(cls, image: sitk.Image) -> Grid:
-        steps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T[::-1]
+        steps = (np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()).T[::-1]
         return cls(image.GetSize()[::-1], np.array(image.GetOrigin()), steps)
 
     @classmethod
     def around(cls, points: Floats, spacing: float, margin: float) -> Grid:
-        """An upright grid over points (N, 3). Its voxels lie at multiples of the spacing."""
+        """An upright grid over points (N, d). Its voxels lie at multiples of the spacing."""
         low = np.floor((points.min(0) - margin) / spacing)
         high = np.ceil((points.max(0) + margin) / spacing)
-        return cls(tuple((high - low + 1).astype(int)[::-1].tolist()), low * spacing, np.eye(3)[::-1] * spacing)
+        shape = tuple((high - low + 1).astype(int)[::-1].tolist())
+        return cls(shape, low * spacing, np.eye(len(shape))[::-1] * spacing)
 
     @property
     def spacing(self) -> Floats:
@@ -51,6 +52,16 @@ class Grid:
     @property
     def corners(self) -> Floats:
         return self.to_world(np.array(list(product(*((0, n - 1) for n in self.shape)))))
+
+    @property
+    def points(self) -> Floats:
+        """Every voxel's centre, in the array's order, (N, d)."""
+        return self.to_world(np.indices(self.shape).reshape(len(self.shape), -1).T)
+
+    def holds(self, points: Floats) -> Flags:
+        """Whether points (N, d) lie in a voxel."""
+        index = self.to_index(points)
+        return np.asarray(((index >= -0.5) & (index <= np.subtract(self.shape, 0.5))).all(-1))
 
     def to_world(self, index: Floats) -> Floats:
         return index @ self.steps + self.origin
@@ -81,14 +92,18 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """An array of `values` on a `grid`."""
+    """An array of `values` on a `grid`, in 2D or 3D. A further last axis makes them vectors."""
 
     values: Floats
     grid: Grid
 
+    @classmethod
+    def of(cls, image: sitk.Image) -> Volume:
+        return cls(sitk.GetArrayFromImage(image), Grid.of(image))
+
     def to_image(self) -> sitk.Image:
         values = self.values.view(np.uint8) if self.values.dtype == bool else self.values
-        image = sitk.GetImageFromArray(values)
+        image = sitk.GetImageFromArray(values, isVector=values.ndim > len(self.grid.shape))
         image.SetOrigin(self.grid.origin.tolist())
         image.SetSpacing(self.grid.spacing[::-1].tolist())
         image.SetDirection(unit(self.grid.steps)[::-1].T.ravel().tolist())
@@ -100,16 +115,18 @@ class Volume:
     def pad(self, value: float) -> Volume:
         """Add one layer of voxels on every side."""
         values = np.pad(self.values, 1, constant_values=value)
-        return Volume(values, Grid(values.shape, self.grid.to_world(-np.ones(3)), self.grid.steps))
+        return Volume(values, Grid(values.shape, self.grid.to_world(-np.ones(values.ndim)), self.grid.steps))
 
     def at(self, points: Floats) -> Floats:
-        """Interpolate linearly at points (..., 3). Beyond the grid, the value at its border holds."""
-        index = self.grid.to_index(points.reshape(-1, 3)).T
+        """Interpolate linearly at points (..., d). Beyond the grid, the value at its border holds."""
+        if self.values.ndim > len(self.grid.shape):
+            return np.stack([Volume(part, self.grid).at(points) for part in np.moveaxis(self.values, -1, 0)], axis=-1)
+        index = self.grid.to_index(points.reshape(-1, points.shape[-1])).T
         values = ndimage.map_coordinates(self.values, index, np.float32, order=1, mode="nearest")
         return values.reshape(points.shape[:-1])
 
     def gradient_at(self, points: Floats) -> Floats:
-        """Central differences, one voxel to each side, at points (N, 3); per mm."""
+        """Central differences, one voxel to each side, at points (N, d); per mm."""
         steps = self.grid.steps
         per_voxel = (self.at(points[:, None] + steps) - self.at(points[:, None] - steps)) / 2
         return per_voxel @ np.linalg.inv(steps).T
@@ -132,18 +149,19 @@ class Volume:
     def isosurface(self, level: float) -> Surface:
         """The surface around the values above `level`. It is open where they touch the grid's border."""
         values = np.ascontiguousarray(self.values)
-        image, contour = vtkImageData(), vtkFlyingEdges3D()
-        image.SetDimensions(values.shape[::-1])
+        image, contour = vtkImageData(), vtkFlyingEdges3D() if values.ndim == 3 else vtkFlyingEdges2D()
+        image.SetDimensions((*values.shape[::-1], 1)[:3])
         image.GetPointData().SetScalars(numpy_to_vtk(values.ravel()))
         contour.SetInputData(image)
         contour.SetValue(0, level)
-        contour.ComputeNormalsOff()
+        if values.ndim == 3:
+            contour.ComputeNormalsOff()
         contour.ComputeScalarsOff()
         contour.Update()
         surface = from_polydata(contour.GetOutput())
         steps = self.grid.steps[::-1]
-        triangles = surface.triangles if np.linalg.det(steps) > 0 else surface.triangles[:, ::-1]
-        return Surface(surface.points @ steps + self.grid.origin, triangles)
+        placed = surface.moved_to(surface.points[:, : values.ndim] @ steps + self.grid.origin)
+        return placed if np.linalg.det(steps) > 0 else placed.flipped()
 
 
 def bounding_box(mask: Flags, margin: int = 0) -> Box:
@@ -163,11 +181,11 @@ def neighbours(values: Floats, axis: int) -> tuple[Floats, Floats]:
 
 
 def blur(mask: Flags, rounds: int = 1) -> Indices:
-    """Blur a mask with weights 1, 2, 1 along each axis, in whole numbers from 0 to `BLURRED_FULL`."""
+    """Blur a mask with weights 1, 2, 1 along each axis, in whole numbers from 0 to `BLURRED_FULL` (in 3D)."""
     values = np.pad(mask.view(np.uint8), rounds, mode="edge")
     for done in range(rounds):
         values = values.astype(np.uint16) if done == 1 else values
-        for axis in (0, 0, 1, 1, 2, 2):
+        for axis in np.repeat(range(mask.ndim), 2).tolist():
             values = np.add(*neighbours(values, axis))
         if done:
             values += BLURRED_FULL // 2

@@ -27,7 +27,7 @@ def voxelize_open(surface: Surface, grid: Grid) -> tuple[Flags, Flags]:
     inside, undecided = np.zeros(grid.shape, bool), np.ones((1, 1, 1), bool)
     for axis in range(3):
         order = [axis, *(other for other in range(3) if other != axis)]
-        winding = _winding(index[:, order], surface.triangles, [grid.shape[i] for i in order])
+        winding = _winding(index[:, order], surface.cells, [grid.shape[i] for i in order])
         closed = np.expand_dims(winding[-1] == 0, axis)
         inside |= np.moveaxis(winding[:-1] != 0, 0, axis) & closed & undecided
         undecided = undecided & ~closed

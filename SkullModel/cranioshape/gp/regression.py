@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
 from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +25,23 @@ class Observations:
     variances: Floats
 
     @classmethod
-    def of_vectors(cls, sites: Indices, vectors: Floats, variances: Floats | float) -> Observations:
-        """Observe whole vectors (n, d), with the same noise in every direction."""
-        count, dimension = vectors.shape
-        noise = np.repeat(np.broadcast_to(variances, count), dimension)
-        return cls(np.repeat(sites, dimension), np.tile(np.eye(dimension), (count, 1)), vectors.ravel(), noise)
+    def of_vectors(cls, sites: Indices, vectors: Floats, variances: ArrayLike) -> Observations:
+        """Observe whole vectors (n, d). The noise is a variance, one each (n,), or covariances (d, d) or (n, d, d)."""
+        (count, dimension), noise = vectors.shape, np.asarray(variances, float)
+        if noise.shape not in ((), (count,), (dimension, dimension), (count, dimension, dimension)):
+            raise InputError(
+                f"The noise of {count} vectors must be one number, (n,), (d, d) or (n, d, d), not {noise.shape}."
+            )
+        if not np.isfinite(vectors).all():
+            raise InputError("An observed value is not a number. Leave its point out.")
+        spreads, axes = principal_axes(noise[..., None, None] * np.eye(dimension) if noise.ndim < 2 else noise)
+        axes, spreads = np.broadcast_to(axes, (count, dimension, dimension)), np.broadcast_to(spreads, vectors.shape)
+        values = (axes @ vectors[:, :, None]).ravel()
+        return cls(np.repeat(sites, dimension), axes.reshape(-1, dimension), values, spreads.ravel())
+
+    def at_least_rounding(self, prior_variances: Floats) -> Floats:
+        """The variances, raised to where rounding cannot make a regression singular."""
+        return np.maximum(self.variances, 1e-10 * prior_variances.max(initial=1e-20))
 
     def __len__(self) -> int:
         return len(self.sites)
@@ -37,6 +51,18 @@ class Observations:
 
     def __getitem__(self, keep: Flags | Indices) -> Observations:
         return Observations(*(getattr(self, field.name)[keep] for field in fields(self)))
+
+
+def principal_axes(covariances: Floats) -> tuple[Floats, Floats]:
+    """The variances (..., d) of covariances (..., d, d), and their directions as rows."""
+    square = covariances.ndim > 1 and covariances.shape[-1] == covariances.shape[-2]
+    if square and np.isfinite(covariances).all() and np.allclose(covariances, covariances.mT):
+        variances, axes = np.linalg.eigh(covariances)
+        if (variances >= -1e-9 * variances[..., -1:]).all():
+            return np.maximum(variances, 0), axes.mT
+    raise InputError(
+        "A variance must be finite and not negative, and a covariance symmetric with no negative eigenvalue."
+    )
 
 
 def regress_weights(
@@ -53,6 +79,11 @@ def regress_weights(
     factor = np.linalg.cholesky(precision)
     projected = whitened.T @ (values * whiten).astype(design.dtype)
     return linalg.cho_solve((factor, True), projected, check_finite=False), factor
+
+
+def standard_log_density(values: Floats) -> float:
+    """Of independent standard normal variables."""
+    return -0.5 * float(values @ values + len(values) * np.log(2 * np.pi))
 
 
 class Regression:
@@ -86,6 +117,11 @@ class Regression:
     def weights(self) -> Floats:
         """`(K + noise)⁻¹ values`."""
         return linalg.solve_triangular(self._upper, self.whitened, check_finite=False)
+
+    @property
+    def log_density(self) -> float:
+        """The log of the density of the values."""
+        return standard_log_density(self.whitened) - float(np.log(np.diagonal(self._upper)).sum())
 
     def mean(self, cross: Floats) -> Floats:
         return cross @ self.weights.astype(cross.dtype)

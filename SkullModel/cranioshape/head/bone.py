@@ -54,6 +54,10 @@ def not_a_skull(why: str) -> InputError:
     return InputError(f"No skull was found: {why}. {_WHAT_TO_GIVE}")
 
 
+def bone_from(source: sitk.Image | Surface) -> Bone:
+    return bone_from_mesh(source) if isinstance(source, Surface) else bone_from_image(source)
+
+
 def bone_from_image(image: sitk.Image) -> Bone:
     """Threshold a CT, or take every label of a mask."""
     if image.GetDimension() != 3 or min(image.GetSize()) < 4 or image.GetNumberOfComponentsPerPixel() != 1:
@@ -80,14 +84,14 @@ def bone_from_image(image: sitk.Image) -> Bone:
 
 
 def bone_from_mesh(surface: Surface) -> Bone:
-    surface = Surface(np.asarray(surface.points, float), np.asarray(surface.triangles))
-    if not surface.is_valid:
+    surface = Surface(np.asarray(surface.points, float), np.asarray(surface.cells))
+    if not surface.is_valid or surface.dimension != 3:
         raise not_a_skull("the mesh is empty, or is not finite points with triangles that number them")
     if not SMALLEST_SKULL_MM < (size := np.ptp(surface.points, axis=0).max()) < LARGEST_MESH_MM:
         raise InputError(
             f"The mesh is {size:.3g} mm across, which no skull is. Scale it to mm, or crop it to the head."
         )
-    if np.linalg.norm(surface.triangle_vectors, axis=1).sum() > LARGEST_MESH_MM2:
+    if np.linalg.norm(surface.cell_vectors, axis=1).sum() > LARGEST_MESH_MM2:
         raise not_a_skull("the mesh has over 5 m² of faces, so it is damaged or holds much else")
     grid = Grid.around(surface.points, MESH_VOXEL_MM, 2.0)
     mask, undecided = voxelize_open(surface, grid)
@@ -99,7 +103,7 @@ def bone_from_mesh(surface: Surface) -> Bone:
 
 
 def _target(solid: Solid, surface: Surface, edges: Floats) -> Target:
-    if len(surface.triangles):
+    if len(surface.cells):
         target = Target.of(without_clutter(solid), surface, edges)
         if len(target.points) >= _MIN_SAMPLES and np.ptp(target.points, axis=0).max() > SMALLEST_SKULL_MM:
             return target

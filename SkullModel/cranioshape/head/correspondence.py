@@ -9,8 +9,9 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.registration import register, snap, surface_offsets
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import Surface, spread
+from cranioshape.gp.approximation import through_nodes
 from cranioshape.gp.kernels import Gaussian
-from cranioshape.gp.lowrank import LowRankProcess, isotropic, nystrom
+from cranioshape.gp.lowrank import LowRankProcess, isotropic
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.defects import bare_vertices, find_holes, lost_surface
 from cranioshape.head.locate import locate
@@ -38,9 +39,12 @@ def generic_modes(mean: Surface, size: float) -> Floats:
     nodes = mean.points[spread(mean.points, 11.0)]
     bend = Gaussian(150, 7 * size) + Gaussian(60, 3 * size) + Gaussian(22, 1.5 * size**0.5)
     swell = Gaussian(150, 0.8 * size) + Gaussian(25, 0.7 * size**0.5)
-    bending = isotropic(nystrom(bend, mean.points, nodes, 170), 3)
-    swelling = nystrom(swell, mean.points, nodes, 110)[:, None] * mean.smooth(mean.normals, 3)[:, :, None]
-    return np.concatenate([bending, swelling], axis=2, dtype=np.float32)
+    bending, swelling = (
+        through_nodes(kernel, nodes, nodes, np.full(len(nodes), 1 / len(nodes))).truncated(rank).basis(mean.points)
+        for kernel, rank in ((bend, 170), (swell, 110))
+    )
+    swelling = swelling[:, None] * mean.smooth(mean.normals, 3)[:, :, None]
+    return np.concatenate([isotropic(bending, 3), swelling], axis=2, dtype=np.float32)
 
 
 def register_subject(mean: Surface, prior: LowRankProcess, anatomy: Anatomy, target: Target) -> Subject:

@@ -81,7 +81,7 @@ def predict(model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats)
     sites, placed = np.flatnonzero(predicted), shape.points + _TABLES_APART * anatomy.inner[:, None]
     middle = anatomy.middle(shape.points, shape.normals)
     to_lost, _ = cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)
-    scanned = _scanned(anatomy, survey, placed, to_lost, model.residual.twin)
+    scanned = _scanned(anatomy, survey, placed, to_lost, model.require_residual().twin)
     belief = _Belief.of(model, shape, sites, scanned)
     rim = _rim(survey, belief.surface(survey.offsets))
     belief = belief.given(rim)

@@ -84,5 +84,5 @@ def _cavity(solid: Flags) -> Flags:
 
 def _nearest_bone(points: Floats, whole: Surface, bones: list[Surface]) -> Indices:
     owner = np.repeat(np.arange(len(bones)), [len(bone.points) for bone in bones])
-    samples = np.concatenate([whole.points, whole.points[whole.triangles].mean(1)])
-    return np.concatenate([owner, owner[whole.triangles[:, 0]]])[cKDTree(samples).query(points)[1]].astype(np.uint8)
+    samples = np.concatenate([whole.points, whole.points[whole.cells].mean(1)])
+    return np.concatenate([owner, owner[whole.cells[:, 0]]])[cKDTree(samples).query(points)[1]].astype(np.uint8)

@@ -30,6 +30,13 @@ _HEADER_BYTES = 1024
 _STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
 
 
+def is_mesh_file(path: Path) -> bool:
+    """By its ending, except that a `.vtk` file may hold an image instead."""
+    require_file(path)
+    with path.open("rb") as file:
+        return path.suffix.lower() in MESH_READERS and b"DATASET STRUCTURED_POINTS" not in file.read(_HEADER_BYTES)
+
+
 def read_mesh(path: Path) -> Surface:
     """Read a mesh into LPS. One without a mark is taken as LPS, as Slicer takes it."""
     require_file(path)
@@ -52,7 +59,7 @@ def read_mesh(path: Path) -> Surface:
     if failed or not (surface := from_polydata(reader.GetOutput())).is_valid:
         raise InputError(f"{path.name} holds no readable surface. Export the mesh again, as STL, PLY, OBJ, VTK or VTP.")
     flip = RAS_TO_LPS if _is_ras(path, reader.GetOutput()) else np.ones(3)
-    return surface.moved_to(surface.points * flip)
+    return surface.moved_to(surface.points * flip[: surface.dimension])
 
 
 def _is_ras(path: Path, polydata: vtkPolyData) -> bool:
@@ -68,7 +75,7 @@ def write_stl(path: Path, surface: Surface, note: str = "") -> None:
     writer.SetFileTypeToBinary()
     writer.SetHeader(f"CranioShape output. SPACE=LPS {note}".strip())
     _write(writer, path, to_polydata(surface))
-    if path.stat().st_size != _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * len(surface.triangles):
+    if path.stat().st_size != _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * len(surface.cells):
         raise OSError(f"{path.name} was cut short")
 
 

@@ -59,7 +59,7 @@ def save_model(path: Path, model: ShapeModel) -> None:
     step = np.maximum(np.abs(model.modes.basis).max(axis=(0, 1)) / 127, 1e-12)
     arrays = {
         "header": np.frombuffer(header.encode(), np.uint8),
-        "triangles": model.triangles.astype(np.int32),
+        "triangles": model.cells.astype(np.int32),
         "mean": model.modes.mean.astype(np.float32),
         "basis": np.rint(model.modes.basis / step).astype(np.int8),
         "basis_step": step,
@@ -80,7 +80,7 @@ def _check(model: ShapeModel) -> None:
     shapes = [
         (model.modes.mean, (count, 3)),
         (model.modes.basis, (count, 3, model.rank)),
-        (model.triangles, (len(model.triangles), 3)),
+        (model.cells, (len(model.cells), 3)),
         (residual.weights, (levels, FIELDS, 2)),
         (residual.amplitudes, (count, levels)),
         (residual.anchors, (count, 3)),
@@ -88,6 +88,6 @@ def _check(model: ShapeModel) -> None:
     ]
     if any(values.shape != shape or not np.isfinite(values).all() for values, shape in shapes):
         raise ValueError("an array has the wrong shape, or holds something that is not a number")
-    vertices = np.concatenate([model.triangles.ravel(), residual.twin, [lm.vertex for lm in model.landmarks.values()]])
+    vertices = np.concatenate([model.cells.ravel(), residual.twin, [lm.vertex for lm in model.landmarks.values()]])
     if vertices.min() < 0 or vertices.max() >= count:
         raise ValueError("a vertex number is out of range")

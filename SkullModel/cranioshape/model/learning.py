@@ -1,9 +1,9 @@
-"""The mean and the modes of shapes in correspondence (thesis 3.1 and 3.2)."""
+"""The mean and the modes of shapes in correspondence (thesis 3.2)."""
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats, Indices
-from cranioshape.geometry.alignment import align
+from cranioshape.errors import InputError
 from cranioshape.geometry.remesh import FLIP_X
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.lowrank import LowRankProcess
@@ -14,22 +14,15 @@ def with_mirror_images(shapes: Floats, twin: Indices) -> Floats:
     return np.concatenate([shapes, shapes[:, twin] * FLIP_X.astype(shapes.dtype)])
 
 
-def procrustes(shapes: Floats, start: Floats, weights: Floats) -> Floats:
-    """Move shapes (S, N, d) rigidly onto their common mean, which stays near `start`. Size is kept."""
-    for _ in range(3):
-        shapes = np.array([align(shape, start, weights).apply(shape) for shape in shapes], shapes.dtype)
-        start = shapes.mean(0, dtype=float)
-    return shapes
-
-
-def principal_modes(shapes: Floats, weights: Floats, rank: int) -> LowRankProcess:
-    """The sample mean and the leading modes of the sample covariance, under per-vertex `weights` such as area."""
-    mean = shapes.mean(0, dtype=float)
-    deviations = (shapes - mean).astype(np.float32).reshape(len(shapes), -1) / np.float32(np.sqrt(len(shapes) - 1))
-    weighted = deviations * np.repeat(np.sqrt(weights), shapes.shape[2]).astype(np.float32)
-    _, mixtures = np.linalg.eigh((weighted @ weighted.T).astype(float))
-    leading = mixtures[:, ::-1][:, : min(rank, len(shapes) - 1)].astype(np.float32)
-    return LowRankProcess(mean, (deviations.T @ leading).reshape(*mean.shape, -1))
+def principal_modes(examples: Floats, weights: Floats | None, rank: int | None = None) -> LowRankProcess:
+    """The sample mean of fields (S, N, d) and the leading modes of their covariance, under weights such as area."""
+    mean = examples.mean(0, dtype=float)
+    deviations = np.empty((*mean.shape, len(examples)), np.result_type(examples.dtype, np.float32))
+    for number, example in enumerate(examples):
+        deviations[:, :, number] = (example - mean) / np.sqrt(len(examples) - 1)
+    if not deviations.any():
+        raise InputError("The examples are all the same, so there is no variation to learn.")
+    return LowRankProcess(mean, deviations).principal(weights).truncated(min(rank or len(examples), len(examples) - 1))
 
 
 def with_unseen_variance(

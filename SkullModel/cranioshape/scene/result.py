@@ -7,6 +7,7 @@ from pathlib import Path
 from cranioshape.io.folder import write_together
 from cranioshape.scene.outputs import ResultNodes, add_result
 from cranioshape.workflows import worker
+from cranioshape.workflows.saving import check_destination
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,10 @@ class Result(ResultNodes):
 
         They hold the result as computed, without later edits of its nodes.
         """
-        from cranioshape.workflows.result import FILES, check_destination  # loads SimpleITK, which is slow
+        from cranioshape.workflows.result import FILES  # loads SimpleITK, which is slow
 
         folder = Path(folder).expanduser()
-        check_destination(folder)
+        check_destination(folder, FILES)
         files = self._confirmed_files if confirm else self._files
         writers = {name: partial(_write, files[name]) if name in files else None for name in FILES}
         write_together(folder, writers)

@@ -10,8 +10,10 @@ from cranioshape.head.synthetic import SyntheticCase, sample_and_cut
 from cranioshape.io.folder import write_together
 from cranioshape.io.models import load_model
 from cranioshape.io.volumes import write_volume
-from cranioshape.workflows.reconstruct import Progress, reconstruct
-from cranioshape.workflows.result import REPORT, Reconstruction, check_destination, earlier_report
+from cranioshape.workflows.inputs import Progress
+from cranioshape.workflows.reconstruct import reconstruct
+from cranioshape.workflows.result import FILES, Reconstruction
+from cranioshape.workflows.saving import REPORT, check_destination, earlier_report
 
 SYNTHETIC = (
     "The input is synthetic: a skull sampled from the model and cut. It says nothing about accuracy on patients."
@@ -25,7 +27,7 @@ def synthetic_case(seed: int = 0) -> SyntheticCase:
 
 def run_demo(folder: Path, progress: Progress | None = None) -> Reconstruction:
     """Reconstruct a synthetic skull, and save the result with the input and the bone that was cut out."""
-    check_destination(folder)
+    check_destination(folder, FILES)
     taken = any((folder / name).exists() for name in (REPORT, _INPUT, _TRUTH))
     if taken and not earlier_report(folder).get("synthetic"):
         raise InputError(f"{folder} holds files that the demo would replace. Choose another folder.")

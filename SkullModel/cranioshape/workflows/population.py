@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cranioshape.arrays import Floats
+from cranioshape.geometry.alignment import generalised_procrustes
 from cranioshape.geometry.remesh import symmetrized
 from cranioshape.geometry.surface import Surface
 from cranioshape.gp.lowrank import LowRankProcess
@@ -18,7 +19,7 @@ from cranioshape.head.correspondence import Subject, generic_modes, register_sub
 from cranioshape.head.reference import Reference
 from cranioshape.io.folder import write_together
 from cranioshape.io.volumes import read_volume
-from cranioshape.model.learning import principal_modes, procrustes, with_mirror_images
+from cranioshape.model.learning import principal_modes, with_mirror_images
 
 # Per round: how many skulls at most, how many modes it takes from the last round, and the size of the generic prior.
 ROUNDS = ((24, 0, 1.0), (40, 20, 0.5), (80, 30, 0.4), (None, 50, 0.35))
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 def register_population(reference: Reference, files: Sequence[Path], cache: Path) -> list[Subject]:
     """Register every file. Each result is kept in `cache`, so a stopped run resumes; empty it when the code changes."""
     mean, subjects = reference.surface, list[Subject]()
-    key = hashlib.sha256(repr(ROUNDS).encode() + reference.surface.triangles.tobytes())
+    key = hashlib.sha256(repr(ROUNDS).encode() + reference.surface.cells.tobytes())
     for number, (count, rank, size) in enumerate(ROUNDS, 1):
         anatomy = Anatomy.of_reference(reference, mean)
         learned = np.empty((len(mean.points), 3, 0), np.float32)
@@ -53,7 +54,7 @@ def register_population(reference: Reference, files: Sequence[Path], cache: Path
 def aligned_shapes(subjects: Sequence[Subject], reference: Reference, mean: Surface, anatomy: Anatomy) -> Floats:
     """The subjects and then their mirror images (2 S, N, 3), aligned on the wall, which every scan holds."""
     shapes = with_mirror_images(np.array([subject.points for subject in subjects]), reference.twin)
-    return procrustes(shapes, mean.points, mean.areas * anatomy.wall)
+    return generalised_procrustes(shapes, mean.areas * anatomy.wall, start=mean.points)
 
 
 def _store(path: Path, subject: Subject) -> None:

@@ -1,22 +1,17 @@
 """From a scan of a defective skull to its implant."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from cranioshape import __version__
-from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface, join
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import BONE_HU, MESH_VOXEL_MM, Bone, bone_from_image, bone_from_mesh, not_a_skull
+from cranioshape.head.bone import BONE_HU, MESH_VOXEL_MM, Bone, bone_from, not_a_skull
 from cranioshape.head.defects import SMALLEST_DEFECT_MM2
 from cranioshape.head.implant import CLEARANCE_MM, THINNEST_MM, Implant, make_implants
 from cranioshape.head.landmarks import Placed
@@ -24,22 +19,26 @@ from cranioshape.head.posterior import predict
 from cranioshape.head.restored import restored_skull
 from cranioshape.head.survey import survey
 from cranioshape.head.verdict import Quality
-from cranioshape.io.landmarks import read_landmarks
-from cranioshape.io.meshes import MESH_READERS, read_mesh
 from cranioshape.io.models import load_model
-from cranioshape.io.volumes import read_volume
 from cranioshape.model.shape import ShapeModel
-from cranioshape.workflows.result import SOFTWARE, Reconstruction, Status
-
-File = str | os.PathLike[str]
-Landmarks = File | Mapping[str, Sequence[float]] | Sequence[tuple[str, Sequence[float]]]
-Progress = Callable[[float, str], None]
+from cranioshape.workflows.inputs import (
+    File,
+    Landmarks,
+    Progress,
+    Source,
+    files_among,
+    labelled_points,
+    load_source,
+    silent,
+)
+from cranioshape.workflows.result import Reconstruction, Status
+from cranioshape.workflows.saving import SOFTWARE
 
 COARSEST_SLICES_MM = 2.0
 
 
 def reconstruct(
-    source: File | sitk.Image | Surface,
+    source: Source,
     *,
     model: File | ShapeModel | None = None,
     landmarks: Landmarks | None = None,
@@ -53,13 +52,14 @@ def reconstruct(
 
     Raises `InputError` if an input is unreadable or no skull. Always look at the result's `status`.
     """
-    tell = progress or (lambda fraction, message: None)
-    inputs = tuple(Path(file).resolve() for file in (source, model, landmarks) if isinstance(file, str | os.PathLike))
+    tell = progress or silent
+    inputs = files_among(source, model, landmarks)
     tell(0.0, "Reading the input")
     model = model if isinstance(model, ShapeModel) else load_model(model)
     anatomy = Anatomy.of_point_data(model.point_data)
-    placed = Placed.of(_labelled_points(landmarks), model.landmarks)
-    bone = _bone(source)
+    model.require_residual()
+    placed = Placed.of(labelled_points(landmarks), model.landmarks)
+    bone = bone_from(load_source(source))
 
     tell(0.15, "Finding the skull and fitting the model")
     found = survey(model, anatomy, bone, placed.correspondences())
@@ -101,33 +101,12 @@ def reconstruct(
         "landmarks": uses,
         "model": model.info,
         "settings": _settings(bone),
-        "software": {"name": SOFTWARE, "version": __version__, "use": "Research software, not a medical device."},
+        "software": SOFTWARE,
     }
     shells = [implant.shell for implant in implants]
     result = Reconstruction(status, report, _mask(shells, grid), shells, *restored_skull(bone, found, implants), inputs)
     tell(1.0, "Done")
     return result
-
-
-def _labelled_points(landmarks: Landmarks | None) -> Sequence[tuple[str, Sequence[float]]]:
-    if isinstance(landmarks, str | os.PathLike):
-        return read_landmarks(Path(landmarks))
-    if isinstance(landmarks, Mapping):
-        return list(landmarks.items())
-    return [] if landmarks is None else landmarks
-
-
-def _bone(source: File | sitk.Image | Surface) -> Bone:
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Load DICOM in 3D Slicer and reconstruct there, or save it as NRRD.")
-        source = read_mesh(path) if path.suffix.lower() in MESH_READERS else read_volume(path)
-    if isinstance(source, Surface):
-        return bone_from_mesh(source)
-    if isinstance(source, sitk.Image):
-        return bone_from_image(source)
-    raise TypeError(f"source must be a path, a SimpleITK image or a Surface, not {type(source).__name__}")
 
 
 def _mask(shells: list[Surface], grid: Grid) -> sitk.Image:

@@ -62,7 +62,7 @@ def learn_model(reference: Reference, subjects: Sequence[Subject], info: dict[st
 
     landmarks = place_landmarks(mean, anatomy, twin)
     info = info | {"subjects": len(subjects)}
-    return ShapeModel(mean.triangles, modes, residual, asdict(anatomy), landmarks, info)
+    return ShapeModel(mean.cells, modes, residual, asdict(anatomy), landmarks, info)
 
 
 def _modes(mean: Surface, anatomy: Anatomy, shapes: Floats, seen: Flags) -> LowRankProcess:

@@ -1,0 +1,58 @@
+"""Spreading points evenly over a surface, however it is meshed."""
+
+import numpy as np
+
+from cranioshape.arrays import Floats, Indices
+from cranioshape.geometry.surface import Surface, unit
+
+_PLASTIC = 1.324717957244746  # its inverse powers step through the unit square most evenly
+
+
+def spacing_for(surface: Surface, count: float) -> float:
+    """How far apart so many even points lie."""
+    return float((surface.areas.sum() / count) ** (1 / (surface.dimension - 1)))
+
+
+def cubes_of(points: Floats, normals: Floats, spacing: float) -> tuple[Indices, Indices]:
+    """Group oriented points by the cube that they lie in and the side that they face.
+
+    Returns one point from the middle of each group, and every point's group. The two sides of a thin wall stay apart.
+    """
+    cubes = np.floor((points - points.min(0)) / spacing).astype(np.int64)
+    keys = np.ravel_multi_index(tuple(cubes.T), cubes.max(0) + 1)
+    first, cube = np.unique(keys, return_index=True, return_inverse=True)[1:]
+    keys = 2 * cube + ((normals * normals[first[cube]]).sum(1) < 0)
+    group = np.unique(keys, return_inverse=True)[1]
+    centres = np.column_stack([np.bincount(group, axis) for axis in points.T]) / np.bincount(group)[:, None]
+    order = np.argsort(((points - centres[group]) ** 2).sum(1))[::-1]
+    middle = np.empty(len(centres), int)
+    middle[group[order]] = order
+    return middle, group
+
+
+def thinned(surface: Surface, count: int) -> tuple[Indices, Floats]:
+    """Roughly `count` evenly spread vertices, or all if there are no more, and the area that each stands for."""
+    used = np.flatnonzero(surface.areas > 0)
+    if len(used) <= count:
+        return used, surface.areas[used]
+    # A slanted surface crosses about one and a half cubes for each that would tile it.
+    middle, group = cubes_of(surface.points[used], surface.normals[used], spacing_for(surface, count / 1.4))
+    return used[middle], np.bincount(group, surface.areas[used])
+
+
+def even_samples(surface: Surface, count: int) -> tuple[Floats, Floats]:
+    """Points and unit normals (count, d) that each stand for the same area. The same mesh always gives the same."""
+    sizes = np.linalg.norm(surface.cell_vectors, axis=1)
+    total, serial = np.cumsum(sizes), np.arange(count) + 0.5
+    place = serial * (total[-1] / count)
+    cell = np.searchsorted(total, place)
+    along = (total[cell] - place) / sizes[cell]
+    shares = [along, 1 - along]
+    if surface.dimension == 3:
+        along, across = np.sqrt((along + cell / _PLASTIC) % 1), serial / _PLASTIC**2 % 1
+        shares = [1 - along, along * across, along * (1 - across)]
+    corners, weights = surface.cells[cell], np.column_stack(shares)[:, None]
+    # Small cells may be the steps of voxels, which the vertices' normals even out. Large ones may meet in true edges.
+    small = sizes[cell, None] < 4 * total[-1] / count
+    normals = np.where(small, (weights @ surface.normals[corners])[:, 0], surface.cell_vectors[cell])
+    return (weights @ surface.points[corners])[:, 0], unit(normals)

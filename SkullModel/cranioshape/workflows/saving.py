@@ -1,0 +1,62 @@
+"""A result's folder: its files arrive together, and replace nothing but an earlier result of the same kind."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from cranioshape import __version__
+from cranioshape.errors import InputError
+from cranioshape.io.conventions import require_text
+from cranioshape.io.folder import write_together
+
+REPORT = "report.json"
+SOFTWARE = {"name": "CranioShape", "version": __version__, "use": "Research software, not a medical device."}
+Writers = Mapping[str, Callable[[Path], object] | None]
+
+
+def save_result(
+    folder: str | os.PathLike[str], writers: Writers, report: dict[str, Any], inputs: Iterable[Path]
+) -> None:
+    """Write the files, and a report with their digests. An earlier file whose writer is None is removed."""
+
+    def write_report(path: Path) -> None:
+        files = {name: _digest(path.with_name(name)) for name, write in writers.items() if write is not None}
+        path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
+
+    check_destination(Path(folder), [*writers, REPORT], inputs)
+    write_together(Path(folder), {**writers, REPORT: write_report})
+
+
+def check_destination(folder: Path, names: Collection[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse a folder that cannot be written, or in which these files would destroy more than an earlier result."""
+    require_text(folder)
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is not a folder that can be written to. Choose another for the results.")
+    taken = [folder / name for name in names if (folder / name).exists()]
+    for path in inputs:
+        if path.exists() and any(path.samefile(other) for other in taken):
+            raise InputError(f"The results would replace the input {path}. Choose another folder.")
+    digests = earlier_report(folder).get("files")
+    if digests and not set(digests) <= set(names):
+        raise InputError(f"{folder} holds a result of another kind, whose report would be lost. Choose another folder.")
+    for path in taken:
+        if not digests or (path.name != REPORT and (path.is_dir() or digests.get(path.name) != _digest(path))):
+            raise InputError(f"{path} was edited or is no earlier result, and would be lost. Choose another folder.")
+
+
+def earlier_report(folder: Path) -> dict[str, Any]:
+    """The report that CranioShape left in a folder, or an empty one."""
+    try:
+        report = json.loads((folder / REPORT).read_bytes())
+        return report if report["software"]["name"] == SOFTWARE["name"] and isinstance(report["files"], dict) else {}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
