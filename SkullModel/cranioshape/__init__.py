@@ -21,6 +21,7 @@ _EXPORTS = {
     "model.deformation": ["DeformationModel"],
     "model.shape": ["ShapeModel"],
     "workflows.reconstruct": ["reconstruct"],
+    "workflows.register": ["Registration", "register"],
     "workflows.result": ["Reconstruction"],
 }
 _HOMES = {name: home for home, names in _EXPORTS.items() for name in names}

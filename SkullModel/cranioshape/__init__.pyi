@@ -21,6 +21,8 @@ from cranioshape.io.models import load_model as load_model
 from cranioshape.model.deformation import DeformationModel as DeformationModel
 from cranioshape.model.shape import ShapeModel as ShapeModel
 from cranioshape.workflows.reconstruct import reconstruct as reconstruct
+from cranioshape.workflows.register import Registration as Registration
+from cranioshape.workflows.register import register as register
 from cranioshape.workflows.result import Reconstruction as Reconstruction
 
 __version__: str

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from cranioshape.fitting.registration import register, snap, surface_offsets
+from cranioshape.fitting.matching import fit_surface
+from cranioshape.fitting.snapping import snap, surface_offsets
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import join, spread
 from cranioshape.geometry.volume import Grid, Volume
@@ -22,7 +23,7 @@ def scan(surface, keep=lambda points: points[:, 0] > -np.inf):
 
 def fitted(model, target):
     start = locate(model.mean, model.modes, target).fit
-    return list(register(model.modes, start, target, spread(model.mean.points, 6.0), [5, 4, 3, 3, 2, 2, 2, 2]))[-1]
+    return list(fit_surface(model.modes, start, target, spread(model.mean.points, 6.0), [5, 4, 3, 3, 2, 2, 2, 2]))[-1]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -5,10 +5,10 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from cranioshape.arrays import Floats
-from cranioshape.fitting.registration import geman_mcclure_weight
-from cranioshape.fitting.target import Target
-from cranioshape.geometry.alignment import Pose, motion_design
-from cranioshape.geometry.surface import Surface, dot, spread
+from cranioshape.fitting.matching import geman_mcclure_weight
+from cranioshape.fitting.samples import Samples
+from cranioshape.geometry.alignment import Pose, motion_design, rotations_of
+from cranioshape.geometry.surface import dot, spread
 from cranioshape.geometry.volume import Grid
 
 DISTINCT_DEGREES = 25.0  # poses closer than this end in the same fit
@@ -18,32 +18,33 @@ _LOOKUP_MM = 3.0
 _STAGES = ((26.0, (20, 16, 13, 10, 8, 8, 6, 6), 0.15), (13.0, (8, 6, 6, 5, 4, 4, 3, 3), 1.0))
 
 
-def search_poses(shape: Surface, target: Target, centre: Floats, count: int) -> list[tuple[Pose, float]]:
-    """The best few distinct poses, each with its size factor, that put the shape's origin near `centre`.
+def search_poses(
+    points: Floats, normals: Floats, target: Samples, centre: Floats, count: int, unit: float = 1.0
+) -> list[tuple[Pose, float]]:
+    """The best few distinct poses, each with its size factor, that put the origin of a shape's points near `centre`.
 
     The shape is matched to the target, never the reverse, so whatever else is in the scan cannot pull on it.
+    `unit` is the shape's size relative to a skull's.
     """
-    reach = SIZES[1] * np.linalg.norm(shape.points, axis=1).max()
-    grid, nearest = _lookup(target, centre, reach)
-    # The turns of an icosahedron leave no orientation more than 45 degrees away; four tilts of them, about 30.
-    tilts = Rotation.from_rotvec([[0, 0, 0], [0.63, 0, 0.1], [0.1, 0.63, 0], [0, 0.1, 0.63]]).as_matrix()
-    rotations = (Rotation.create_group("I").as_matrix()[:, None] @ tilts).reshape(-1, 3, 3)
+    dimension, rotations = points.shape[1], _orientations(points.shape[1])
+    turns = dimension * (dimension - 1) // 2
+    grid, nearest = _lookup(target, centre, SIZES[1] * np.linalg.norm(points, axis=1).max(), _LOOKUP_MM * unit)
     centres, sizes = np.tile(centre, (len(rotations), 1)), np.ones(len(rotations))
+    damping = np.diag([100 * unit**2] * turns + [0.1] * dimension + [3e4 * unit**2])
     for spacing, scales, share in _STAGES:
-        sites = spread(shape.points, spacing)
+        sites = spread(points, spacing * unit / (1 if dimension == 3 else 4))
         for scale in scales:
-            arms = sizes[:, None, None] * shape.points[sites] @ rotations.mT
-            points = arms + centres[:, None]
-            index = nearest[grid.nearest(points)]
-            gaps, normals = target.points[index] - points, target.normals[index]
-            weights = geman_mcclure_weight(np.sqrt(dot(gaps, gaps)), scale) * target.scanned(points)
-            weights *= dot(normals, shape.normals[sites] @ rotations.mT) ** 2
-            design = np.concatenate([motion_design(arms, normals), dot(arms, normals)[..., None]], axis=-1)
+            arms = sizes[:, None, None] * points[sites] @ rotations.mT
+            moved = arms + centres[:, None]
+            index = nearest[grid.nearest(moved)]
+            gaps, facing = target.points[index] - moved, target.normals[index]
+            weights = geman_mcclure_weight(np.sqrt(dot(gaps, gaps)), scale * unit) * target.scanned(moved)
+            weights *= dot(facing, normals[sites] @ rotations.mT) ** 2
+            design = np.concatenate([motion_design(arms, facing), dot(arms, facing)[..., None]], axis=-1)
             weighted = (design * weights[..., None]).mT
-            system = weighted @ design + np.diag([100, 100, 100, 0.1, 0.1, 0.1, 3e4])
-            step = np.linalg.solve(system, weighted @ dot(gaps, normals)[..., None])[..., 0]
-            rotations = Rotation.from_rotvec(1.5 * step[:, :3]).as_matrix() @ rotations
-            centres, sizes = centres + step[:, 3:6], (sizes * (1 + step[:, 6])).clip(*SIZES)
+            step = np.linalg.solve(weighted @ design + damping, weighted @ dot(gaps, facing)[..., None])[..., 0]
+            rotations = rotations_of(1.5 * step[:, :turns]) @ rotations
+            centres, sizes = centres + step[:, turns:-1], (sizes * (1 + step[:, -1])).clip(*SIZES)
         best = np.argsort(-weights.sum(1) * sizes)[: int(share * len(sizes))]
         rotations, centres, sizes = rotations[best], centres[best], sizes[best]
     found: list[tuple[Pose, float]] = []
@@ -54,13 +55,23 @@ def search_poses(shape: Surface, target: Target, centre: Floats, count: int) -> 
 
 
 def degrees_between(a: Pose, b: Pose) -> float:
-    return float(np.degrees(Rotation.from_matrix(a.rotation.T @ b.rotation).magnitude()))
+    cosine = ((a.rotation * b.rotation).sum() - len(a.rotation) + 2) / 2
+    return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
-def _lookup(target: Target, centre: Floats, reach: float) -> tuple[Grid, Floats]:
+def _orientations(dimension: int) -> Floats:
+    if dimension == 2:
+        return rotations_of(np.linspace(0, 2 * np.pi, 72, endpoint=False)[:, None])
+    # The turns of an icosahedron leave no orientation more than 45 degrees away; four tilts of them, about 30.
+    tilts = rotations_of(np.array([[0, 0, 0], [0.63, 0, 0.1], [0.1, 0.63, 0], [0, 0.1, 0.63]]))
+    return (Rotation.create_group("I").as_matrix()[:, None] @ tilts).reshape(-1, 3, 3)
+
+
+def _lookup(target: Samples, centre: Floats, reach: float, spacing: float) -> tuple[Grid, Floats]:
     """A coarse grid around the centre that holds, in each voxel, the index of the nearest sample."""
-    near = np.flatnonzero(np.abs(target.points - centre).max(1) < reach)
-    grid = Grid.around(target.points[near], _LOOKUP_MM, 4 * _LOOKUP_MM)
+    away = np.abs(target.points - centre).max(1)
+    near = np.flatnonzero(away < reach) if away.min() < reach else away.argmin(keepdims=True)
+    grid = Grid.around(target.points[near], spacing, 4 * spacing)
     owner = np.full(grid.shape, -1, np.int32)
     owner[grid.nearest(target.points[near])] = near
     return grid, owner[tuple(ndimage.distance_transform_edt(owner < 0, return_distances=False, return_indices=True))]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull, cKDTree
+from scipy.spatial import ConvexHull
 
-from cranioshape.arrays import Flags, Floats, Indices
-from cranioshape.geometry.surface import Surface, dot, tangents, unit
-from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.arrays import Flags, Floats
+from cranioshape.fitting.samples import Samples, beyond
+from cranioshape.geometry.surface import Surface, tangents, unit
+from cranioshape.geometry.volume import Volume
 
 SAMPLE_AREA_MM2 = 2.5
-NORMAL_WEIGHT_MM = 6.0  # opposite normals count as 12 mm apart, more than a wall is thick, so its sides never swap
 CLEARANCE_MM = 3.0  # a surface with less room in front of it lines a pore or a suture
 CAVITY_MM = 20.0  # the depth of a large frontal sinus, and half that of an orbit
 
@@ -77,16 +76,10 @@ class Solid:
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """A `solid`, with even samples of its open surface as `points` and `normals` (n, 3).
-
-    `edges` (k, 4) are planes that bound what was scanned: `edge[:3] @ x + edge[3]` is how far x lies beyond one.
-    """
+class Target(Samples):
+    """Even samples of the open surface of a `solid`."""
 
     solid: Solid
-    points: Floats
-    normals: Floats
-    edges: Floats
 
     @classmethod
     def of(cls, solid: Solid, surface: Surface, edges: Floats) -> Target:
@@ -101,31 +94,16 @@ class Target:
         ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
         open_ = solid.depth_at(ahead).max(1) < 0
         open_[open_] = ~solid.faces_cavity(points[open_], normals[open_])
-        return cls(solid, points[open_], normals[open_], edges)
+        return cls(points[open_], normals[open_], edges, solid)
 
     def bounded_by(self, planes: Floats) -> Target:
         """Add edges of the scan."""
-        return Target(self.solid, self.points, self.normals, np.concatenate([self.edges, planes]))
+        return replace(self, edges=np.concatenate([self.edges, planes]))
 
     def without_faces(self, planes: Floats) -> Target:
         """Forget the samples on flat cuts."""
         keep = ~on_or_beyond(self.points, planes)
-        return Target(self.solid, self.points[keep], self.normals[keep], self.edges)
-
-    def scanned(self, points: Floats, margin: float = 0.0) -> Flags:
-        """Whether points lie inside the scan, by at least `margin` mm."""
-        return self.depth_in_scan(points) > margin
-
-    def depth_in_scan(self, points: Floats) -> Floats:
-        return -_beyond(points, self.edges)
-
-    def nearest(self, points: Floats, normals: Floats, reach: float) -> Indices:
-        """For each point, the closest sample that faces about the same way, or -1 if none is within reach."""
-        query = np.column_stack([points, NORMAL_WEIGHT_MM * normals])
-        bound = np.hypot(reach, NORMAL_WEIGHT_MM)
-        distance, index = self._tree.query(query, eps=0.2, distance_upper_bound=bound, workers=-1)
-        index = np.where(np.isfinite(distance), index, -1)
-        return np.where(dot(self.normals[index], normals) > 0.5, index, -1)
+        return replace(self, points=self.points[keep], normals=self.normals[keep])
 
     def flat_cuts(self) -> Floats:
         """Planes (k, 4) at which the whole solid ends in a wide flat face, as where a scan stopped."""
@@ -140,21 +118,6 @@ class Target:
             touch[:, planes[:, :3] @ cuts[-1][:3] > 0.95] = False
         return np.reshape(cuts, (-1, 4))
 
-    @cached_property
-    def _tree(self) -> cKDTree:
-        return cKDTree(np.column_stack([self.points, NORMAL_WEIGHT_MM * self.normals]), balanced_tree=False)
-
-
-def grid_edges(grid: Grid) -> Floats:
-    """The six planes through a grid's outermost voxels, in the form of `Target.edges`."""
-    axes = unit(np.linalg.inv(grid.steps).T)
-    normals = np.concatenate([axes, -axes])
-    return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
-
 
 def on_or_beyond(points: Floats, planes: Floats) -> Flags:
-    return _beyond(points, planes) >= -2 * FLAT_CUT_TOLERANCE_MM
-
-
-def _beyond(points: Floats, planes: Floats) -> Floats:
-    return (points @ planes[:, :3].T + planes[:, 3]).max(-1, initial=-np.inf)
+    return beyond(points, planes) >= -2 * FLAT_CUT_TOLERANCE_MM

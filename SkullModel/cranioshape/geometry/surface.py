@@ -112,6 +112,11 @@ class Surface:
         forward, backward = np.sort(start * len(self.points) + end), np.sort(end * len(self.points) + start)
         return bool(np.array_equal(forward, backward) and np.diff(forward).all())
 
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether it lacks a part, as told by its normals not cancelling. Then nothing says which side is outside."""
+        return bool(np.linalg.norm(self.cell_vectors.sum(0)) > 0.01 * self.areas.sum())
+
     def moved_to(self, points: Floats) -> Surface:
         return Surface(points, self.cells)
 

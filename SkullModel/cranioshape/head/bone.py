@@ -8,7 +8,8 @@ import SimpleITK as sitk
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
-from cranioshape.fitting.target import Solid, Target, grid_edges
+from cranioshape.fitting.samples import grid_edges
+from cranioshape.fitting.target import Solid, Target
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
 from cranioshape.geometry.voxelize import voxelize_open

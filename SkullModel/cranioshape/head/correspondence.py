@@ -1,12 +1,13 @@
 """Bringing one training skull into correspondence with the reference."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.registration import register, snap, surface_offsets
+from cranioshape.fitting.matching import fit_surface
+from cranioshape.fitting.registration import last
+from cranioshape.fitting.snapping import snap, surface_offsets
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import Surface, spread
 from cranioshape.gp.approximation import through_nodes
@@ -52,7 +53,7 @@ def register_subject(mean: Surface, prior: LowRankProcess, anatomy: Anatomy, tar
     target = target.without_faces(cuts).bounded_by(cuts)
     location = locate(mean, prior, target)
     sites = spread(mean.points, np.where(anatomy.wall, 7.0, 4.0))
-    (fit,) = deque(register(prior, location.fit, target, sites, np.geomspace(6, 1.8, 14).tolist()), maxlen=1)
+    fit = last(fit_surface(prior, location.fit, target, sites, np.geomspace(6, 1.8, 14).tolist()))
     bare = bare_vertices(fit, anatomy, target)
     offsets, lost = surface_offsets(fit.points, fit.normals, target, 4.0), np.zeros(len(bare), bool)
     for hole in find_holes(fit, anatomy, bare):

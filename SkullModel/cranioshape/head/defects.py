@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.registration import EDGE_MARGIN_MM, Fit
+from cranioshape.fitting.matching import EDGE_MARGIN_MM
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import tangents
 from cranioshape.head.anatomy import Anatomy

@@ -1,7 +1,5 @@
 """Craniometric landmarks: finding them on a mean skull by their definitions, and matching a user's to them."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.errors import InputError
+from cranioshape.fitting.landmarks import pair_labels, positions_of
 from cranioshape.fitting.registration import Fit
 from cranioshape.geometry.surface import Surface
 from cranioshape.gp.regression import Observations
@@ -70,18 +69,10 @@ class Placed:
 
     @classmethod
     def of(cls, given: Sequence[tuple[str, Sequence[float]]], known: Mapping[str, Landmark]) -> "Placed":
-        try:
-            labels = [str(label) for label, _ in given]
-            points = np.array([position for _, position in given], float).reshape(len(labels), 3)
-        except (TypeError, ValueError):
-            labels, points = [], np.full((1, 3), np.nan)
-        if not np.isfinite(points).all():
-            raise InputError("A landmark is not a label with three numbers. Give each as (label, (x, y, z)), in mm.")
-        by_words = {_words(name): landmark for name, landmark in known.items()}
-        for words, count in Counter(map(_words, labels)).items():
-            if count > 1 and words in by_words:
-                raise InputError(f"The landmark {' '.join(sorted(words))} is given {count} times. Keep one.")
-        return cls(labels, points, [by_words.get(_words(label)) for label in labels])
+        labels, points = positions_of(given, 3)
+        landmarks = list(known.values())
+        matches = {place: landmarks[number] for number, place in pair_labels(list(known), labels)}
+        return cls(labels, points, [matches.get(place) for place in range(len(labels))])
 
     @property
     def named(self) -> Flags:
@@ -123,8 +114,3 @@ class Placed:
         over_defect = lost[anatomy.nearest_outer(fit.points, self.points)]
         uses = np.select([self.named, over_defect], ["correspondence", "surface point"], "unused")
         return [{"label": label, "use": str(use)} for label, use in zip(self.labels, uses, strict=True)]
-
-
-def _words(label: str) -> frozenset[str]:
-    """So that "Left Zygion", "zygion_left" and "zygion (L)" are one name."""
-    return frozenset({"l": "left", "r": "right"}.get(word, word) for word in re.findall(r"[^\W_]+", label.casefold()))

@@ -1,12 +1,13 @@
 """Fitting the model to a patient, and reading off what is there and what is not."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.registration import Fit, register, surface_offsets
+from cranioshape.fitting.matching import fit_surface
+from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.snapping import surface_offsets
 from cranioshape.fitting.target import Target, on_or_beyond
 from cranioshape.geometry.surface import spread
 from cranioshape.gp.regression import Observations
@@ -52,7 +53,7 @@ def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observati
     uncut = bone.target.without_faces(cuts).bounded_by(cuts)
     location = locate(model.mean, model.modes, uncut)
     sites = spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0))
-    (fit,) = deque(register(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks), maxlen=1)
+    fit = last(fit_surface(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks))
     cuts = cuts[(fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_MM]  # the others are flat anatomy
     ends_scan = _ends_scan(cuts, fit, bone)
     target = bone.target.without_faces(cuts).bounded_by(cuts[ends_scan])
@@ -62,7 +63,7 @@ def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observati
         return first
     # Cut faces have pulled on the first fit.
     sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
-    (fit,) = deque(register(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks), maxlen=1)
+    fit = last(fit_surface(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks))
     return _read(anatomy, target, fit, location.rival, cuts[~ends_scan])
 
 

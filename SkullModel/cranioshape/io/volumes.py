@@ -36,3 +36,10 @@ def write_volume(path: Path, image: sitk.Image) -> None:
         sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
     except RuntimeError as error:
         raise OSError(f"{path.name} could not be written") from error
+
+
+def write_transform(path: Path, transform: sitk.Transform) -> None:
+    try:
+        sitk.WriteTransform(transform, str(path))
+    except RuntimeError as error:
+        raise OSError(f"{path.name} could not be written") from error

@@ -1,0 +1,175 @@
+"""Registering a pair under any Gaussian process, from coarse to fine (thesis 4.2 and 4.3).
+
+The kernel's leading eigenfunctions are fitted together with the pose. B-spline terms with too many knots for that
+then each fit what is left, by sparse regression.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cranioshape.arrays import Floats
+from cranioshape.fitting.intensity import IntensityTerm
+from cranioshape.fitting.landmarks import LandmarkPairs
+from cranioshape.fitting.matching import SurfaceTerm
+from cranioshape.fitting.pairs import ImagePair, Layout, SurfacePair, loose
+from cranioshape.fitting.registration import Fit, Freedom, Prior, Term, conditioning, descend, last, observe
+from cranioshape.fitting.start import Start, choose_start
+from cranioshape.fitting.warp import Warp
+from cranioshape.geometry.alignment import Pose
+from cranioshape.geometry.surface import Surface, dot, join, spread
+from cranioshape.geometry.volume import Grid
+from cranioshape.gp.approximation import expand
+from cranioshape.gp.fields import Field, SmoothField
+from cranioshape.gp.kernels import Kernel, Sum, as_blocks
+from cranioshape.gp.lowrank import IsotropicProcess, LowRankProcess
+from cranioshape.gp.process import GaussianProcess
+from cranioshape.gp.regression import Observations
+from cranioshape.gp.splines import BSpline, Multiscale
+
+Pair = SurfacePair | ImagePair
+
+RANK = 750
+_TOLERANCE = 1e-5  # fine modes hold next to none of the variance, and yet all of the detail
+_QUADRATURE_POINTS = 1500
+_MOST_DENSE_CELLS = 350
+_SITES, _MOST_SITES = {2: 1200, 3: 4500}, 40_000
+_MOST_VOXELS = 1.5e6
+# Shares of the rank, and the scales at which each is fitted, as shares of the source's size.
+_STAGES = ((0.04, 1 / 8, 1 / 20), (0.25, 1 / 24, 1 / 60), (1.0, 1 / 80, 1 / 300))
+_STEPS = {2: (15, 15, 20), 3: (4, 4, 4)}
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The `warp`, how it began, and the `rank` and `lost` share of variance of the kernel's expansion."""
+
+    warp: Warp
+    start: Start
+    rank: int
+    lost: float
+
+
+def default_kernel(pair: Pair) -> Kernel:
+    """B-splines from two thirds of the source's size down to a fiftieth, or for images to a twenty-fifth."""
+    return Multiscale(0.64 * pair.size, pair.size / 25, 6 if isinstance(pair, SurfacePair) else 5, 0.6)
+
+
+def solve(
+    pair: Pair,
+    process: GaussianProcess,
+    landmarks: LandmarkPairs,
+    freedom: Freedom,
+    rank: int,
+    tell: Callable[[float], None],
+) -> Solution:
+    size, dimension = pair.size, pair.extent.shape[1]
+    layout = pair.lay_out(_SITES[dimension], size / 12)
+    fine = [k for k in process.kernel.terms if isinstance(k, BSpline) and _cells(layout.sites, k) > _MOST_DENSE_CELLS]
+    coarse = Sum(tuple(term for term in process.kernel.terms if term not in fine))
+    probes, pinned = _with_landmarks(layout, landmarks)
+    mean, expansion = probes.points + process.mean_at(probes.points), None
+    prior: Prior = IsotropicProcess(mean, np.empty((len(mean), 0), np.float32))
+    if coarse.terms:
+        some = np.random.default_rng(0).permutation(layout.sites)[:_QUADRATURE_POINTS]
+        points, diagonal = np.concatenate([some, landmarks.source]), coarse.diagonal(some[:1])
+        as_blocks(diagonal, dimension)
+        count = -(-rank // dimension) if diagonal.ndim == 1 else rank
+        expansion = expand(coarse, points, np.ones(len(points)), _TOLERANCE, count)
+        basis = expansion.basis(probes.points).astype(np.float32 if dimension == 3 else float)
+        prior = IsotropicProcess(mean, basis) if basis.ndim == 2 else LowRankProcess(mean, basis)
+
+    tell(0.2)
+    fit = Fit(probes.moved_to(mean), np.zeros(0), landmarks.pose(freedom))
+    start = find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
+    if start.inside_out and isinstance(pair, SurfacePair):
+        pair = pair.inside_out()
+        layout = pair.lay_out(_SITES[dimension], size / 12)
+    fit = coarse_to_fine(
+        prior, replace(fit, pose=start.pose), layout.terms, pinned, size, freedom, lambda done: tell(0.3 + 0.4 * done)
+    )
+
+    levels: list[Field] = [] if expansion is None else expansion.levels(fit.coefficients)
+    if process.mean is not None:
+        levels.insert(
+            0,
+            process.mean
+            if isinstance(process.mean, Field)
+            else SmoothField(process.mean_at, coarse.finest if coarse.terms else 0),
+        )
+    warp = Warp.of_levels(levels, fit.pose, _domain(pair, process.kernel, landmarks))
+    for done, kernel in enumerate(sorted(fine, key=lambda kernel: -kernel.spacing)):
+        tell(0.7 + 0.3 * done / len(fine))
+        warp = _refined(warp, pair, kernel, landmarks)
+    return Solution(warp, start, prior.rank, 0.0 if expansion is None else expansion.lost)
+
+
+def find_start(
+    pair: Pair, prior: Prior, fit: Fit, term: Term, pinned: Sequence[Term], freedom: Freedom, search: bool
+) -> Start:
+    """Surfaces are searched in all orientations. Images start as they lie, or with their centres together."""
+    search = search and freedom != "fixed"
+    if isinstance(pair, SurfacePair) and isinstance(term, SurfaceTerm):
+        two_sided = pair.source.is_open or pair.target.is_open
+        return choose_start(
+            prior, fit, term, pinned, size=pair.size, freedom=freedom, search=search, two_sided=two_sided
+        )
+    if search and isinstance(pair, ImagePair) and isinstance(term, IntensityTerm):
+        shift = pair.target.structure(4000, pair.size / 25).mean(0) - fit.points[term.sites].mean(0)
+        poses = fit.pose, Pose(np.eye(len(shift)), shift).after(fit.pose)
+        return Start(max(poses, key=lambda pose: np.prod(term.correlation(replace(fit, pose=pose), pair.size / 8))))
+    return Start(fit.pose)
+
+
+def coarse_to_fine(
+    prior: Prior,
+    fit: Fit,
+    terms: Sequence[Term],
+    pinned: Sequence[Term],
+    size: float,
+    freedom: Freedom,
+    tell: Callable[[float], None],
+) -> Fit:
+    """Fit ever more modes at ever finer scales, from the prior's mean given the landmarks."""
+    if pinned:
+        fit = last(descend(prior, fit, pinned, [size], "fixed"))
+    for number, ((share, first, final), steps) in enumerate(zip(_STAGES, _STEPS[fit.shape.dimension], strict=True)):
+        tell(number / len(_STAGES))
+        # Too few modes could not keep the landmarks, and would bend everything in trying.
+        modes = prior.truncated(max(int(share * prior.rank), 30, 9 * sum(len(term(fit, size)) for term in pinned) // 3))
+        fit = last(descend(modes, fit, [*terms, *pinned], size * np.geomspace(first, final, steps), freedom))
+    return fit
+
+
+def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) -> Warp:
+    layout = pair.lay_out(min(pair.count_for(kernel.spacing), _MOST_SITES), kernel.spacing / 2)
+    probes, pinned = _with_landmarks(layout, landmarks)
+    before, refined = probes.points + warp.field.at(probes.points), warp
+    for step in range(1 if isinstance(pair, SurfacePair) and probes.dimension == 3 else 3):
+        moved = probes.points + refined.field.at(probes.points) if step else before
+        seen = observe(
+            Fit(probes.moved_to(moved), np.zeros(0), warp.pose), [*layout.terms, *pinned], kernel.spacing / 4
+        )
+        if len(seen):
+            left = replace(seen, values=seen.values - dot(before[seen.sites], seen.directions))
+            refined = warp.plus(kernel.regress(probes.points, left))
+    return refined
+
+
+def _with_landmarks(layout: Layout, landmarks: LandmarkPairs) -> tuple[Surface, list[Term]]:
+    sites = len(layout.probes.points) + np.arange(len(landmarks))
+    pinned = conditioning(Observations.of_vectors(sites, landmarks.target, landmarks.covariances))
+    return join([layout.probes, loose(landmarks.source)]), pinned
+
+
+def _cells(points: Floats, kernel: BSpline) -> int:
+    return len(spread(points, kernel.spacing))
+
+
+def _domain(pair: Pair, kernel: Kernel, landmarks: LandmarkPairs) -> Grid:
+    points, margin = np.concatenate([pair.extent, landmarks.source]), pair.size / 12
+    dimension = points.shape[1]
+    coarsest = pair.size / (75 if dimension == 3 else 300)
+    finest = (np.prod(np.ptp(points, axis=0) + 2 * margin) / _MOST_VOXELS) ** (1 / dimension)
+    return Grid.around(points, max(min(kernel.finest / 2, coarsest), finest), margin)

@@ -1,0 +1,47 @@
+"""The detail that few modes cannot hold, as offsets of the vertices along their normals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from cranioshape.arrays import Flags, Floats
+from cranioshape.fitting.matching import EDGE_MARGIN_MM, geman_mcclure_weight
+from cranioshape.fitting.registration import Fit
+from cranioshape.fitting.target import Target
+from cranioshape.geometry.surface import Surface, dot
+
+
+def surface_offsets(points: Floats, normals: Floats, target: Target, reach: float) -> Floats:
+    """How far along each normal the target's surface lies, in mm; NaN where none within reach faces the same way."""
+    offsets = np.full(len(points), np.nan)
+    index = np.flatnonzero(target.scanned(points, EDGE_MARGIN_MM))
+    offsets[index] = target.solid.exits(points[index], normals[index], reach)
+    index = np.flatnonzero(np.isfinite(offsets))
+    found = points[index] + offsets[index, None] * normals[index]
+    trusted = (dot(target.solid.normals_at(found), normals[index]) > 0.7) & target.scanned(found, EDGE_MARGIN_MM)
+    offsets[index[~trusted | target.solid.faces_cavity(found, normals[index])]] = np.nan
+    return offsets
+
+
+def offset_smoothly(shape: Surface, offsets: Floats, weights: Floats, stiffness: float) -> Surface:
+    """Move vertices along their normals, by `offsets` (N,) as far as their `weights` say, and the others with them.
+
+    The prior on the offsets penalises their bending on the mesh, so the regression is sparse and has full rank.
+    """
+    identity = sparse.eye_array(len(shape.points))
+    laplacian = identity - sparse.diags_array(1 / shape.adjacency.sum(axis=1).clip(1)) @ shape.adjacency
+    system = sparse.diags_array(weights) + stiffness * (laplacian.T @ laplacian + 2e-3 * identity).tocsr()
+    step, _ = cg(system, weights * np.nan_to_num(offsets), rtol=1e-3, maxiter=200)
+    # Smoothed normals keep neighbouring vertices from crossing in tight curves.
+    return shape.moved_to(shape.points + step[:, None] * shape.smooth(shape.normals, 2))
+
+
+def snap(fit: Fit, target: Target, usable: Flags, stages: Sequence[tuple[float, float]]) -> Fit:
+    """Move a fit onto a scanned solid. Each stage is a robust scale in mm and a stiffness."""
+    for scale, stiffness in stages:
+        offsets = surface_offsets(fit.points, fit.normals, target, 2 * scale)
+        weights = np.nan_to_num(geman_mcclure_weight(offsets, scale)) * usable
+        fit = Fit(offset_smoothly(fit.shape, offsets, weights, stiffness), fit.coefficients, fit.pose)
+    return fit
