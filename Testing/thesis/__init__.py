@@ -1,0 +1,1 @@
+"""The thesis's experiments. Each gives findings, which tests assert, and a figure for the manual."""
