@@ -38,17 +38,17 @@ def _arrays(polydata):
     return vtk_to_numpy(polydata.GetPoints().GetData()).astype(float), triangles
 
 
-def _to_world(image):
+def index_to_world(image):
     return (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T
 
 
 def value_at(image, points, order=0):
-    index = (points - image.GetOrigin()) @ np.linalg.inv(_to_world(image))
+    index = (points - image.GetOrigin()) @ np.linalg.inv(index_to_world(image))
     return ndimage.map_coordinates(sitk.GetArrayViewFromImage(image), index.T[::-1], np.float32, order, "nearest")
 
 
 def crop_around(image, points, margin_mm):
-    index = (points - image.GetOrigin()) @ np.linalg.inv(_to_world(image))
+    index = (points - image.GetOrigin()) @ np.linalg.inv(index_to_world(image))
     reach = margin_mm / np.array(image.GetSpacing())
     low, high = np.maximum(index.min(0) - reach, 0), np.minimum(index.max(0) + reach, image.GetSize())
     return image[tuple(slice(int(a), int(b)) for a, b in zip(low, high, strict=True))]
@@ -64,7 +64,7 @@ def mask_surface(mask):
     contour.SetValue(0, 0.5)
     contour.Update()
     points, triangles = _arrays(contour.GetOutput())
-    return points @ _to_world(mask) + mask.GetOrigin(), triangles
+    return points @ index_to_world(mask) + mask.GetOrigin(), triangles
 
 
 def vertex_normals(points, triangles):
@@ -89,6 +89,14 @@ def distance_to(surface, queries):
         to_edge = np.minimum(to_edge, np.linalg.norm(start + along[..., None] * edge, axis=-1))
     to_plane = np.abs((a * normal).sum(-1)) / np.maximum(np.linalg.norm(normal, axis=-1), 1e-12)
     return np.where(over, to_plane, to_edge).min(1)
+
+
+def by_area(surface, count, keep):
+    """The centres of triangles drawn in proportion to their area, from those whose centres pass `keep`."""
+    corners = surface[0][surface[1]]
+    centres, areas = corners.mean(1), np.linalg.norm(np.cross(*np.diff(corners, axis=1).swapaxes(0, 1)), axis=1)
+    total = np.cumsum(areas * keep(centres))
+    return centres[np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)]
 
 
 def solid_report(path):
@@ -188,6 +196,6 @@ class Truth:
 def _centre(defective, implant):
     """The centre of the sphere that fits the complete skull best."""
     bone = sum(sitk.GetArrayViewFromImage(mask)[::3, ::3, ::3] != 0 for mask in (defective, implant))
-    points = 3 * np.argwhere(bone)[:, ::-1] @ _to_world(defective) + defective.GetOrigin()
+    points = 3 * np.argwhere(bone)[:, ::-1] @ index_to_world(defective) + defective.GetOrigin()
     points = points[points[:, 2] > points[:, 2].max() - 110]
     return np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(1))[0][:3]

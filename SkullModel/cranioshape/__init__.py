@@ -20,6 +20,8 @@ _EXPORTS = {
     "io.models": ["load_model"],
     "model.deformation": ["DeformationModel"],
     "model.shape": ["ShapeModel"],
+    "workflows.fit": ["Completion", "ModelFit", "complete", "fit"],
+    "workflows.fit_image": ["fit_image"],
     "workflows.reconstruct": ["reconstruct"],
     "workflows.register": ["Registration", "register"],
     "workflows.result": ["Reconstruction"],

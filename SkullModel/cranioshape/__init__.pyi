@@ -20,6 +20,11 @@ from cranioshape.gp.splines import Multiscale as Multiscale
 from cranioshape.io.models import load_model as load_model
 from cranioshape.model.deformation import DeformationModel as DeformationModel
 from cranioshape.model.shape import ShapeModel as ShapeModel
+from cranioshape.workflows.fit import Completion as Completion
+from cranioshape.workflows.fit import ModelFit as ModelFit
+from cranioshape.workflows.fit import complete as complete
+from cranioshape.workflows.fit import fit as fit
+from cranioshape.workflows.fit_image import fit_image as fit_image
 from cranioshape.workflows.reconstruct import reconstruct as reconstruct
 from cranioshape.workflows.register import Registration as Registration
 from cranioshape.workflows.register import register as register

@@ -52,7 +52,7 @@ class SurfaceTerm:
 
     target: Samples
     sites: Indices
-    redundancy: float
+    redundancy: float | Floats
     loss: Loss = "geman-mcclure"
     site_spacing: float = np.inf
     adaptive: bool = False
@@ -69,7 +69,9 @@ class SurfaceTerm:
             pulling, pulled, gaps = self.pulls(moving, scale)
             site, sample, distances = map(np.concatenate, ((site, pulled), (sample, pulling), (distances, gaps)))
         weights, directions = weigh(distances, scale, self.loss), unit(moving.normals[site] + target.normals[sample])
-        variances = self.redundancy * (scale / 3) ** 2 / np.maximum(weights, 1e-9)
+        variances = (
+            np.broadcast_to(self.redundancy, len(self.sites))[site] * (scale / 3) ** 2 / np.maximum(weights, 1e-9)
+        )
         seen = Observations(self.sites[site], directions, dot(target.points[sample], directions), variances)
         return seen[weights > 0.01]
 

@@ -34,7 +34,8 @@ RANK = 750
 _TOLERANCE = 1e-5  # fine modes hold next to none of the variance, and yet all of the detail
 _QUADRATURE_POINTS = 1500
 _MOST_DENSE_CELLS = 350
-_SITES, _MOST_SITES = {2: 1200, 3: 4500}, 40_000
+SITES, _MOST_SITES = {2: 1200, 3: 4500}, 40_000
+_FEWEST_MODES = 30
 _MOST_VOXELS = 1.5e6
 # Shares of the rank, and the scales at which each is fitted, as shares of the source's size.
 _STAGES = ((0.04, 1 / 8, 1 / 20), (0.25, 1 / 24, 1 / 60), (1.0, 1 / 80, 1 / 300))
@@ -65,10 +66,10 @@ def solve(
     tell: Callable[[float], None],
 ) -> Solution:
     size, dimension = pair.size, pair.extent.shape[1]
-    layout = pair.lay_out(_SITES[dimension], size / 12)
+    layout = pair.lay_out(SITES[dimension], size / 12)
     fine = [k for k in process.kernel.terms if isinstance(k, BSpline) and _cells(layout.sites, k) > _MOST_DENSE_CELLS]
     coarse = Sum(tuple(term for term in process.kernel.terms if term not in fine))
-    probes, pinned = _with_landmarks(layout, landmarks)
+    probes, pinned = with_landmarks(layout, landmarks)
     mean, expansion = probes.points + process.mean_at(probes.points), None
     prior: Prior = IsotropicProcess(mean, np.empty((len(mean), 0), np.float32))
     if coarse.terms:
@@ -82,13 +83,10 @@ def solve(
 
     tell(0.2)
     fit = Fit(probes.moved_to(mean), np.zeros(0), landmarks.pose(freedom))
-    start = find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
-    if start.inside_out and isinstance(pair, SurfacePair):
-        pair = pair.inside_out()
-        layout = pair.lay_out(_SITES[dimension], size / 12)
-    fit = coarse_to_fine(
-        prior, replace(fit, pose=start.pose), layout.terms, pinned, size, freedom, lambda done: tell(0.3 + 0.4 * done)
-    )
+    start, pair = find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
+    terms = pair.lay_out(SITES[dimension], size / 12).terms if start.inside_out else layout.terms
+    tell(0.3)
+    fit = coarse_to_fine(prior, replace(fit, pose=start.pose), terms, pinned, size, freedom)
 
     levels: list[Field] = [] if expansion is None else expansion.levels(fit.coefficients)
     if process.mean is not None:
@@ -107,19 +105,22 @@ def solve(
 
 def find_start(
     pair: Pair, prior: Prior, fit: Fit, term: Term, pinned: Sequence[Term], freedom: Freedom, search: bool
-) -> Start:
-    """Surfaces are searched in all orientations. Images start as they lie, or with their centres together."""
-    search = search and freedom != "fixed"
+) -> tuple[Start, Pair]:
+    """Surfaces are searched in all orientations. Images start as they lie, or with their centres together.
+
+    The pair comes back with its target facing as the source does.
+    """
+    search, start = search and freedom != "fixed", Start(fit.pose)
     if isinstance(pair, SurfacePair) and isinstance(term, SurfaceTerm):
-        two_sided = pair.source.is_open or pair.target.is_open
-        return choose_start(
-            prior, fit, term, pinned, size=pair.size, freedom=freedom, search=search, two_sided=two_sided
+        start = choose_start(
+            prior, fit, term, pinned, size=pair.size, freedom=freedom, search=search, two_sided=pair.two_sided
         )
+        return start, pair.inside_out() if start.inside_out else pair
     if search and isinstance(pair, ImagePair) and isinstance(term, IntensityTerm):
         shift = pair.target.structure(4000, pair.size / 25).mean(0) - fit.points[term.sites].mean(0)
         poses = fit.pose, Pose(np.eye(len(shift)), shift).after(fit.pose)
-        return Start(max(poses, key=lambda pose: np.prod(term.correlation(replace(fit, pose=pose), pair.size / 8))))
-    return Start(fit.pose)
+        start = Start(max(poses, key=lambda pose: np.prod(term.correlation(replace(fit, pose=pose), pair.size / 8))))
+    return start, pair
 
 
 def coarse_to_fine(
@@ -129,22 +130,26 @@ def coarse_to_fine(
     pinned: Sequence[Term],
     size: float,
     freedom: Freedom,
-    tell: Callable[[float], None],
+    first_stage: int = 0,
 ) -> Fit:
     """Fit ever more modes at ever finer scales, from the prior's mean given the landmarks."""
-    if pinned:
+    if pinned and not first_stage:
         fit = last(descend(prior, fit, pinned, [size], "fixed"))
-    for number, ((share, first, final), steps) in enumerate(zip(_STAGES, _STEPS[fit.shape.dimension], strict=True)):
-        tell(number / len(_STAGES))
-        # Too few modes could not keep the landmarks, and would bend everything in trying.
-        modes = prior.truncated(max(int(share * prior.rank), 30, 9 * sum(len(term(fit, size)) for term in pinned) // 3))
+    # Too few modes could not keep the landmarks, and would bend everything in trying.
+    fewest = max(_FEWEST_MODES, 3 * sum(len(term(fit, size)) for term in pinned))
+    for (share, first, final), steps in list(zip(_STAGES, _STEPS[fit.shape.dimension], strict=True))[first_stage:]:
+        modes = (
+            prior
+            if max(share * prior.rank, fewest) >= prior.rank
+            else prior.truncated(max(int(share * prior.rank), fewest))
+        )
         fit = last(descend(modes, fit, [*terms, *pinned], size * np.geomspace(first, final, steps), freedom))
     return fit
 
 
 def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) -> Warp:
     layout = pair.lay_out(min(pair.count_for(kernel.spacing), _MOST_SITES), kernel.spacing / 2)
-    probes, pinned = _with_landmarks(layout, landmarks)
+    probes, pinned = with_landmarks(layout, landmarks)
     before, refined = probes.points + warp.field.at(probes.points), warp
     for step in range(1 if isinstance(pair, SurfacePair) and probes.dimension == 3 else 3):
         moved = probes.points + refined.field.at(probes.points) if step else before
@@ -157,7 +162,7 @@ def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) 
     return refined
 
 
-def _with_landmarks(layout: Layout, landmarks: LandmarkPairs) -> tuple[Surface, list[Term]]:
+def with_landmarks(layout: Layout, landmarks: LandmarkPairs) -> tuple[Surface, list[Term]]:
     sites = len(layout.probes.points) + np.arange(len(landmarks))
     pinned = conditioning(Observations.of_vectors(sites, landmarks.target, landmarks.covariances))
     return join([layout.probes, loose(landmarks.source)]), pinned

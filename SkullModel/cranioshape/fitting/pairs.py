@@ -38,6 +38,8 @@ class SurfacePair:
     loss: Loss = "geman-mcclure"
     curvature: float = 0.0
     images: ImagePair | None = None
+    two_sided: bool = False
+    """Whether it is unknown which side of the target is the outside."""
 
     @property
     def size(self) -> float:

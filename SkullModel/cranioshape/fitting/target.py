@@ -96,6 +96,9 @@ class Target(Samples):
         open_[open_] = ~solid.faces_cavity(points[open_], normals[open_])
         return cls(points[open_], normals[open_], edges, solid)
 
+    def as_samples(self) -> Samples:
+        return Samples(self.points, self.normals, self.edges, spacing=SAMPLE_AREA_MM2**0.5)
+
     def bounded_by(self, planes: Floats) -> Target:
         """Add edges of the scan."""
         return replace(self, edges=np.concatenate([self.edges, planes]))

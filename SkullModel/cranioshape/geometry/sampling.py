@@ -6,6 +6,7 @@ from cranioshape.arrays import Floats, Indices
 from cranioshape.geometry.surface import Surface, unit
 
 _PLASTIC = 1.324717957244746  # its inverse powers step through the unit square most evenly
+_CELLS_ACROSS = 40  # a mesh with fewer is taken to have flat faces
 
 
 def spacing_for(surface: Surface, count: float) -> float:
@@ -53,6 +54,7 @@ def even_samples(surface: Surface, count: int) -> tuple[Floats, Floats]:
         shares = [1 - along, along * across, along * (1 - across)]
     corners, weights = surface.cells[cell], np.column_stack(shares)[:, None]
     # Small cells may be the steps of voxels, which the vertices' normals even out. Large ones may meet in true edges.
-    small = sizes[cell, None] < 4 * total[-1] / count
-    normals = np.where(small, (weights @ surface.normals[corners])[:, 0], surface.cell_vectors[cell])
+    small = sizes[cell, None] < (surface.size / _CELLS_ACROSS) ** (surface.dimension - 1)
+    evened = surface.smooth(surface.normals, 3) if surface.dimension == 2 else surface.normals
+    normals = np.where(small, (weights @ evened[corners])[:, 0], surface.cell_vectors[cell])
     return (weights @ surface.points[corners])[:, 0], unit(normals)

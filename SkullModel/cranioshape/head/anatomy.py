@@ -50,6 +50,10 @@ class Anatomy:
         return cls(reference.inner, reference.bone, wall, thickness, np.zeros(len(wall)))
 
     @classmethod
+    def describes(cls, point_data: dict[str, Floats]) -> bool:
+        return all(field.name in point_data for field in fields(cls))
+
+    @classmethod
     def of_point_data(cls, point_data: dict[str, Floats]) -> Anatomy:
         if lacking := [field.name for field in fields(cls) if field.name not in point_data]:
             raise InputError(f"The model is not a skull model: it lacks {', '.join(lacking)}. Use the default model.")

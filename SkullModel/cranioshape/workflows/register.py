@@ -9,10 +9,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.errors import InputError
+from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import Loss
 from cranioshape.fitting.nonrigid import RANK, Pair, default_kernel, solve
 from cranioshape.fitting.pairs import ImagePair, SurfacePair
 from cranioshape.fitting.registration import Freedom
+from cranioshape.fitting.start import Start
 from cranioshape.fitting.warp import Warp
 from cranioshape.geometry.surface import Surface
 from cranioshape.gp.kernels import Kernel, require_positive
@@ -107,26 +109,28 @@ def register(
     solution = solve(pair, process, pairs, pose, rank, lambda done: tell(0.1 + 0.8 * done, "Registering"))
 
     tell(0.9, "Checking the warp")
-    if solution.start.inside_out and isinstance(pair, SurfacePair):
-        pair = pair.inside_out()
-    figures, doubts = assess_warp(pair, solution.warp, pairs)
-    report = {
-        **figures,
-        "warnings": warnings + pose_doubts(solution.start) + doubts,
-        "pose": describe_pose(solution.warp.pose),
-        "settings": {
-            "pose": pose,
-            "loss": loss,
-            "curvature": curvature,
-            "modes": solution.rank,
-            "variance_left_out": round(solution.lost, 6),
-        },
-        "software": SOFTWARE,
-    }
+    settings = {"pose": pose, "loss": loss, "curvature": curvature}
+    settings |= {"modes": solution.rank, "variance_left_out": round(solution.lost, 6)}
+    report = report_on(pair, solution.warp, solution.start, pairs, warnings, settings)
     tell(1.0, "Done")
     return Registration(
         solution.warp, report, moving, fixed, files_among(source, target, *(landmarks or ()), *(images or ()))
     )
+
+
+def report_on(
+    pair: Pair, warp: Warp, start: Start, landmarks: LandmarkPairs, warnings: list[str], settings: dict[str, Any]
+) -> dict[str, Any]:
+    facing = pair.inside_out() if start.inside_out and isinstance(pair, SurfacePair) else pair
+    figures, doubts = assess_warp(facing, warp, landmarks)
+    warnings = warnings + pose_doubts(start) + doubts
+    return {
+        **figures,
+        "warnings": warnings,
+        "pose": describe_pose(warp.pose),
+        "settings": settings,
+        "software": SOFTWARE,
+    }
 
 
 def check_options(pose: str, loss: str) -> None:
@@ -146,7 +150,8 @@ def make_pair(source: Thing, target: Thing, loss: Loss, curvature: float, images
         raise InputError(f"The weight of the curvature must be zero or more, not {curvature}.")
     if source.is_shape or target.is_shape:
         intensities = ImagePair(extra[0].pyramid, extra[1].pyramid, loss) if extra else None
-        return SurfacePair(source.surface, target.surface, target.edges, loss, curvature, intensities)
+        two_sided = any(thing.mesh is not None and thing.mesh.is_open for thing in (source, target))
+        return SurfacePair(source.surface, target.surface, target.edges, loss, curvature, intensities, two_sided)
     if curvature or extra:
         raise InputError("Curvature and further images go with surfaces. Give meshes or masks, or leave them out.")
     return ImagePair(source.pyramid, target.pyramid, loss)

@@ -1,0 +1,128 @@
+"""Fitting a shape model to a surface, globally and locally, and completing the surface (thesis 5.1.1, 5.2, 6.2)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from cranioshape.arrays import Flags, Floats
+from cranioshape.fitting.landmarks import LandmarkPairs
+from cranioshape.fitting.local import CENTRES_PER_BANDWIDTH, Neighbourhoods, descend_locally
+from cranioshape.fitting.matching import Loss, SurfaceTerm, match
+from cranioshape.fitting.nonrigid import coarse_to_fine
+from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning
+from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.snapping import offset_smoothly
+from cranioshape.geometry.sampling import spacing_for, thinned
+from cranioshape.geometry.surface import dot
+from cranioshape.gp.approximation import expand
+from cranioshape.gp.kernels import Matern
+from cranioshape.gp.lowrank import LowRankProcess
+from cranioshape.gp.regression import Observations
+from cranioshape.model.shape import ShapeModel
+
+_SITES = {2: 1500, 3: 5000}
+_LOCAL_SITES_ACROSS, _MOST_LOCAL_SITES, _MOST_CENTRES = 4.0, 30_000, 8000
+_LOCAL_STEPS = {2: 12, 3: 3}
+_RESIDUAL_MODES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceFitting:
+    """A `model`, the `target` to fit it to, and `landmarks` whose source points lie on the model's mean."""
+
+    model: ShapeModel
+    target: Samples
+    landmarks: LandmarkPairs
+    loss: Loss
+
+    @property
+    def size(self) -> float:
+        return self.model.mean.size
+
+    @property
+    def landmark_vertices(self) -> np.ndarray:
+        points = self.landmarks.source
+        return (
+            cKDTree(self.model.mean.points, balanced_tree=False).query(points)[1] if len(points) else np.zeros(0, int)
+        )
+
+    @property
+    def pinned(self) -> list[Term]:
+        return conditioning(
+            Observations.of_vectors(self.landmark_vertices, self.landmarks.target, self.landmarks.covariances)
+        )
+
+    def term(self, count: int | None = None, patch: float | None = None) -> SurfaceTerm:
+        """Over about `count` vertices, of which those within a `patch` mm wide count as one."""
+        mean = self.model.mean
+        sites, areas = thinned(mean, count or _SITES[mean.dimension])
+        redundancy = np.maximum((patch or self.size / 12) ** (mean.dimension - 1) / areas, 1)
+        return SurfaceTerm(self.target, sites, redundancy, self.loss, spacing_for(mean, len(sites)), adaptive=True)
+
+    def globally(self, start: Fit, freedom: Freedom, first_stage: int = 0) -> Fit:
+        return coarse_to_fine(
+            self.model.modes, start, [self.term()], self.pinned, self.size, freedom, first_stage=first_stage
+        )
+
+    def locally(self, start: Fit, bandwidth: float) -> Fit:
+        mean = self.model.mean
+        count = mean.areas.sum() * (_LOCAL_SITES_ACROSS / bandwidth) ** (mean.dimension - 1)
+        term = self.term(int(np.clip(count, _SITES[mean.dimension], _MOST_LOCAL_SITES)), min(bandwidth, self.size) / 12)
+        spacing = max(bandwidth / CENTRES_PER_BANDWIDTH[mean.dimension], spacing_for(mean, _MOST_CENTRES))
+        near = Neighbourhoods.on_surface(mean, term.sites, bandwidth, spacing)
+        scales = self.size * np.geomspace(
+            1 / 30 if mean.dimension == 2 else 1 / 50, 1 / 100, _LOCAL_STEPS[mean.dimension]
+        )
+        *_, (fit, _) = descend_locally(self.model.modes, start, [term, *self.pinned], scales, near)
+        return fit
+
+    def completed(self, fit: Fit) -> tuple[ShapeModel, Flags]:
+        """The posterior in the target's frame, with its mean on the target, and the vertices that the target lacks.
+
+        A posterior of the modes alone would miss the rim and be far too sure. So a smooth kernel along the normals
+        stands for what they cannot express, at the size of what this fit has left unexplained.
+        """
+        placed = fit.shape.moved_to(fit.points)
+        offsets = self._offsets(placed.points, placed.normals)
+        seen = np.isfinite(offsets) & (placed.smooth(np.isfinite(offsets) * 1.0, 2) > 0.5)
+        unexplained = max(float(np.sqrt(np.mean(offsets[seen] ** 2))) if seen.any() else 0.0, self.size / 3000)
+        sites, areas = thinned(placed, _SITES[placed.dimension])
+        rest = expand(
+            Matern(placed.size / 5, 2 * unexplained), placed.points[sites[::2]], areas[::2], 1e-3, _RESIDUAL_MODES
+        )
+        basis = (fit.pose.scale * fit.pose.rotation).astype(np.float32) @ self.model.modes.basis
+        prior = LowRankProcess(fit.pose.apply(self.model.mean.points), basis)
+        along = placed.smooth(placed.normals, 3).astype(np.float32)
+        prior = prior.augmented(along[:, :, None] * rest.basis(placed.points).astype(np.float32)[:, None])
+
+        sites, areas = sites[seen[sites]], areas[seen[sites]]
+        normals, independent = placed.normals[sites], (placed.size / 25) ** (placed.dimension - 1)
+        across = normals[:, :, None] * normals[:, None]
+        # A surface tells where a vertex is along its normal. Within the surface there is only the fit's word.
+        noise = unexplained**2 * (across + 100 * (np.eye(placed.dimension) - across))
+        positions = placed.points[sites] + offsets[sites, None] * normals
+        observed = Observations.of_vectors(sites, positions, noise * np.maximum(independent / areas, 1)[:, None, None])
+        for term in self.pinned:
+            observed += term(fit, 0.0)
+        posterior = prior.posterior(observed)
+
+        surface = placed.moved_to(posterior.mean)
+        offsets = self._offsets(surface.points, surface.normals)
+        seen = np.isfinite(offsets) & (placed.smooth(np.isfinite(offsets) * 1.0, 2) > 0.5)
+        surface = offset_smoothly(surface, offsets, seen * 1.0, 0.3)
+        return self.model.with_modes(replace(posterior, mean=surface.points)), ~seen
+
+    def _offsets(self, points: Floats, normals: Floats) -> Floats:
+        """How far along its normal the target lies from each point; NaN beyond the target's rim, or if it is far."""
+        target, reach = self.target, self.size / 40
+        index, distances = match(points, normals, target, reach)
+        gaps = target.points[index] - points
+        across = dot(gaps, target.normals[index])
+        over = (
+            np.sqrt(np.maximum(dot(gaps, gaps) - across**2, 0))
+            < max(target.spacing, self.size / 100) + np.abs(across) / 4
+        )
+        return np.where(over & (distances < reach), across, np.nan)

@@ -1,0 +1,123 @@
+"""SimpleITK's Demons and itk-elastix, on signed distance maps. Each gives the seconds it took and a map of points."""
+
+import tempfile
+import time
+
+import numpy as np
+import SimpleITK as sitk
+
+from cranioshape.geometry.volume import Volume
+
+MAP_MM = 1.5
+
+
+def distance_map(mask):
+    """Made at the mask's resolution, so that the coarser map still places the surface within a voxel."""
+    inner, outer = (
+        sitk.SignedMaurerDistanceMap(m, squaredDistance=False, useImageSpacing=True) for m in (mask, mask == 0)
+    )
+    return sitk.BinShrink((inner - outer) / 2, [round(MAP_MM / mask.GetSpacing()[0])] * 3)
+
+
+def demons(source, target, kind, smoothing, update_smoothing, iterations, clip):
+    start, field = time.perf_counter(), None
+    maps = [sitk.Clamp(image, sitk.sitkFloat32, -clip, clip) for image in (source, target)]
+    for shrink, count in zip((4, 2, 1), iterations, strict=True):
+        fixed, moving = (sitk.BinShrink(image, [shrink] * 3) for image in maps)
+        method = getattr(sitk, f"{kind}DemonsRegistrationFilter")()
+        method.SetNumberOfIterations(count)
+        method.SetMaximumRMSError(0)
+        method.SetStandardDeviations(smoothing)
+        method.SetSmoothUpdateField(update_smoothing > 0)
+        method.SetUpdateFieldStandardDeviations(update_smoothing or 1.0)
+        begun = [] if field is None else [sitk.Resample(field, fixed, useNearestNeighborExtrapolator=True)]
+        field = method.Execute(fixed, moving, *begun)
+    seconds, volume = time.perf_counter() - start, Volume.of(field)
+    return seconds, lambda points: points + volume.at(points)
+
+
+def elastix(source, target, spacing, iterations, samples, bending, band):
+    import itk
+
+    def converted(image):
+        made = itk.GetImageFromArray(sitk.GetArrayFromImage(image))
+        made.SetOrigin(image.GetOrigin())
+        made.SetSpacing(image.GetSpacing())
+        return made
+
+    fixed, moving, near = converted(source), converted(target), converted(abs(source) < band)
+    parameters = itk.ParameterObject.New()
+    settings = dict(parameters.GetDefaultParameterMap("bspline", 4, spacing))
+    metrics = ["AdvancedMeanSquares", "TransformBendingEnergyPenalty"][: 1 + (bending > 0)]
+    changes = {
+        "Metric": metrics,
+        "Metric1Weight": [bending],
+        "Transform": ["RecursiveBSplineTransform"],
+        "GridSpacingSchedule": [8, 4, 2, 1],
+        "ImagePyramidSchedule": [4] * 3 + [2] * 3 + [1] * 6,
+        "MaximumNumberOfIterations": [iterations],
+        "NumberOfSpatialSamples": [samples],
+        "ImageSampler": ["RandomSparseMask"],
+        "ErodeMask": ["false"],
+        "WriteResultImage": ["false"],
+    }
+    parameters.AddParameterMap(settings | {name: [str(value) for value in values] for name, values in changes.items()})
+    method = itk.ElastixRegistrationMethod.New(fixed, moving, parameter_object=parameters, fixed_mask=near)
+    start = time.perf_counter()
+    method.Update()
+    seconds = time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        field = itk.transformix_deformation_field(moving, method.GetTransformParameterObject(), output_directory=folder)
+    volume = Volume(itk.array_from_image(field).astype(np.float32), Volume.of(source).grid)
+    return seconds, lambda points: points + volume.at(points)
+
+
+# Per peer: its function, the settings in use, and the values that tuning tries for each.
+PEERS = {
+    "Demons": (
+        demons,
+        {
+            "kind": "FastSymmetricForces",
+            "smoothing": 1.5,
+            "update_smoothing": 0,
+            "iterations": (30, 15, 5),
+            "clip": 100,
+        },
+        {
+            "smoothing": [0.7, 1.0, 1.5, 2.2, 3.0],
+            "clip": [3, 6, 12, 100],
+            "update_smoothing": [0, 1.5, 4.0],
+            "kind": ["FastSymmetricForces", "Diffeomorphic", ""],
+            "iterations": [(15, 8, 3), (30, 15, 5), (100, 40, 10), (200, 100, 30)],
+        },
+    ),
+    "elastix": (
+        elastix,
+        {"spacing": 16.0, "iterations": 250, "samples": 2048, "bending": 0, "band": 6},
+        {
+            "band": [2, 6, 20],
+            "spacing": [8.0, 16.0, 32.0],
+            "bending": [0, 10, 1000],
+            "samples": [2048, 8192],
+            "iterations": [100, 250, 500, 1000],
+        },
+    ),
+}
+
+
+def tune(name, score):
+    """One setting at a time: the cheapest value whose error is within 5 % of the best. `score` gives error and cost."""
+    method, settings, choices = PEERS[name]
+    known = {}
+    for setting, values in choices.items():
+        results = {}
+        for value in values:
+            tried = settings | {setting: value}
+            results[value] = known[repr(tried)] = known.get(repr(tried)) or score(method, tried)
+            print(name, tried, "error {:.3f}, cost {:.1f}".format(*results[value]), flush=True)
+        least, cheapest = np.min(list(results.values()), axis=0)
+        good = [value for value, (error, _) in results.items() if error <= 1.05 * least]
+        # Costs within a quarter of the lowest are a tie, which the error breaks.
+        ranks = {value: (max(results[value][1], 1.25 * cheapest), results[value][0]) for value in good}
+        settings = settings | {setting: min(good, key=ranks.get)}
+    return settings
