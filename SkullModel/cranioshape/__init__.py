@@ -20,6 +20,7 @@ _EXPORTS = {
     "io.models": ["load_model"],
     "model.deformation": ["DeformationModel"],
     "model.shape": ["ShapeModel"],
+    "workflows.demons": ["demons"],
     "workflows.fit": ["Completion", "ModelFit", "complete", "fit"],
     "workflows.fit_image": ["fit_image"],
     "workflows.reconstruct": ["reconstruct"],

@@ -20,6 +20,7 @@ from cranioshape.gp.splines import Multiscale as Multiscale
 from cranioshape.io.models import load_model as load_model
 from cranioshape.model.deformation import DeformationModel as DeformationModel
 from cranioshape.model.shape import ShapeModel as ShapeModel
+from cranioshape.workflows.demons import demons as demons
 from cranioshape.workflows.fit import Completion as Completion
 from cranioshape.workflows.fit import ModelFit as ModelFit
 from cranioshape.workflows.fit import complete as complete
