@@ -58,7 +58,8 @@ class Demons:
                 statistical = Statistical.of(self.model, grid, self.mean_weight, self.residual_weight)
                 steps, start = [*steps, statistical], statistical.mean
             field = Volume(np.moveaxis(start, 0, -1), grid) if field is None else onto(field, grid)
-            if self.regulariser == "gaussian" and len(features) == len(steps) == 1:
+            plain = self.regulariser == "gaussian" and len(features) == len(steps) == 1
+            if plain and target.volume.grid.holds(grid.corners).all():
                 field = plain_demons(features[0], field, smoothing, count)
             else:
                 field = iterate(features, field, steps, count)
@@ -78,7 +79,7 @@ class Demons:
 
 
 def plain_demons(feature: Feature, field: Volume, smoothing: float, count: int) -> Volume:
-    """What `iterate` does with one feature and a Gaussian, by SimpleITK."""
+    """What `iterate` does with one feature and a Gaussian, by SimpleITK, for which the target must fill the grid."""
     method = sitk.FastSymmetricForcesDemonsRegistrationFilter()
     method.SetNumberOfIterations(count)
     method.SetMaximumRMSError(0)
@@ -87,15 +88,15 @@ def plain_demons(feature: Feature, field: Volume, smoothing: float, count: int) 
     method.SetMaximumError(GAUSSIAN_TAIL)
     method.SetMaximumKernelWidth(GAUSSIAN_VOXELS)
     start = Volume(np.ascontiguousarray(field.values, float), field.grid).to_image()
-    found = method.Execute(onto(feature[0], field.grid).to_image(), feature[1].to_image(), start)
+    found = method.Execute(*(onto(image, field.grid).to_image() for image in feature), start)
     return Volume(sitk.GetArrayFromImage(found).astype(np.float32), field.grid)
 
 
 def iterate(features: Sequence[Feature], field: Volume, regularisers: Sequence[Regulariser], count: int) -> Volume:
     """Alternate the Demons step (A.7, A.8) and the regularisers, `count` times.
 
-    With each feature's difference r and the mean g of its two gradients, the step is `Σ r g / Σ (|g|² + r² / h²)`. It is
-    never longer than half of the voxel size h, and zero where the field leads out of the target.
+    With each feature's difference r and the mean g of its two gradients, the step is `Σ r g / Σ (|g|² + r² / h²)`.
+    It is never longer than half of the voxel size h, and zero where the field leads out of the target.
     """
     grid, values = field.grid, np.ascontiguousarray(np.moveaxis(field.values, -1, 0), np.float32)
     points = grid.points.T.reshape(values.shape).astype(np.float32)

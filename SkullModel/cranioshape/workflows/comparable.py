@@ -8,11 +8,13 @@ from cranioshape.fitting.demons import onto
 from cranioshape.fitting.intensity import Pyramid
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.distance import enclosed, signed_distance
+from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.workflows.things import Thing
 
 _MARGIN_PER_SIZE = {2: 1 / 5, 3: 1 / 12}  # room around a shape; in 3D it is most of the cost
 _FINER = {2: 4, 3: 2}  # distance maps are made on voxels this much finer than the field's, against their staircase
+_MOST_GROWTH = 12  # times the domain's volume that a distance map may cover
 
 
 def require_comparable(source: Thing, target: Thing) -> None:
@@ -25,22 +27,19 @@ def require_comparable(source: Thing, target: Thing) -> None:
 
 def domain_of(source: Thing, size: float, spacing: float) -> Grid:
     """Where the field lies: over an image, or around a shape. No target changes it, so fields can make a model."""
-    return _around(source, size, spacing) if source.is_shape else source.volume.grid
+    if not source.is_shape:
+        return source.volume.grid
+    shape = source.mesh or source.volume
+    return _around(shape, source.surface.points, _MARGIN_PER_SIZE[source.dimension] * size, spacing)
 
 
-def comparable(source: Thing, target: Thing, pose: Pose, size: float, spacing: float) -> tuple[Pyramid, Pyramid]:
+def comparable(source: Thing, target: Thing, pose: Pose, domain: Grid, spacing: float) -> tuple[Pyramid, Pyramid]:
     """The signed distance maps of shapes; or images, each scaled by the range of its values where they overlap."""
     if source.is_shape:
-        own = _distance_map(source, size, spacing)
-        # A wider margin, so that the field seldom leads out of it.
-        other = _distance_map(target, 1.5 * size * pose.scale, spacing * pose.scale)
-        other = Volume(other.values / pose.scale, other.grid)
+        own = _distance_map(source, Pose.identity(source.dimension), domain, spacing)
+        other = _distance_map(target, pose.inverse(), domain, spacing)
     else:
-        own, other = source.volume, target.volume
-    back = pose.inverse()
-    other = Volume(
-        other.values, Grid(other.grid.shape, back.apply(other.grid.origin), back.scale * back.turn(other.grid.steps))
-    )
+        own, other = source.volume, _placed(target.volume, pose.inverse())
     points = own.grid.to_world(np.random.default_rng(0).random((20_000, source.dimension)) * own.grid.shape - 0.5)
     points = points[other.grid.holds(points)]
     if len(points) < 100:
@@ -50,21 +49,30 @@ def comparable(source: Thing, target: Thing, pose: Pose, size: float, spacing: f
     return Pyramid(own), Pyramid(other)
 
 
-def _around(shape: Thing, size: float, spacing: float) -> Grid:
+def _placed(volume: Volume, pose: Pose) -> Volume:
+    grid = volume.grid
+    return Volume(volume.values, Grid(grid.shape, pose.apply(grid.origin), pose.scale * pose.turn(grid.steps)))
+
+
+def _around(shape: Surface | Volume, points: Floats, margin: float, spacing: float) -> Grid:
     """A mask's grid ends with its scan, beyond which nothing is known."""
-    points, margin = shape.surface.points, _MARGIN_PER_SIZE[shape.dimension] * size
-    if shape.mesh is not None:
+    if isinstance(shape, Surface):
         return Grid.around(points, spacing, margin)
-    grid = shape.volume.grid.crop(shape.volume.grid.box_around(points, margin))
+    grid = shape.grid.crop(shape.grid.box_around(points, margin))
     return grid.rescaled(spacing / grid.spacing)
 
 
-def _distance_map(shape: Thing, size: float, spacing: float) -> Volume:
-    grid = _around(shape, size, spacing / _FINER[shape.dimension])
+def _distance_map(shape: Thing, pose: Pose, domain: Grid, spacing: float) -> Volume:
+    points, fine = np.concatenate([pose.apply(shape.surface.points), domain.corners]), spacing / _FINER[shape.dimension]
+    if np.prod(np.ptp(points, axis=0)) > _MOST_GROWTH * np.prod(np.ptp(domain.corners, axis=0)):
+        raise InputError(f"The {shape.name} reaches far beyond the source. Check its pose and its unit, or crop it.")
     if shape.mesh is not None:
-        inside = enclosed(shape.mesh, grid)
+        grid = _around(shape.mesh, points, spacing, fine)
+        inside = enclosed(shape.mesh.moved_to(pose.apply(shape.mesh.points)), grid)
     else:
-        part = shape.volume.crop(shape.volume.grid.box_around(grid.corners, 0))
+        mask = _placed(shape.volume, pose)
+        grid = _around(mask, points, spacing, fine)
+        part = mask.crop(mask.grid.box_around(grid.corners, 0))
         inside = onto(Volume((part.values > part.values.min()) * np.uint8(255), part.grid), grid).values > 127
     if not inside.any():
         raise InputError(f"The {shape.name} encloses nothing at a spacing of {spacing:.3g} mm. Give a smaller one.")

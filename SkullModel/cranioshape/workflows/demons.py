@@ -81,7 +81,7 @@ def demons(
 
     tell(0.1, "Finding the pose")
     start = _start(pair, model, pairs, pose)
-    maps = comparable(moving, fixed, start.pose, size, spacing)
+    maps = comparable(moving, fixed, start.pose, domain, spacing)
     noise = mean_weight * (size / 300) ** 2
     method = Demons(regulariser, spacing, smoothing, counts, curvature, poisson_ratio, model, noise, residual_weight)
     warp = Warp(method.run(*maps, domain, lambda done: tell(0.4 + 0.5 * done, "Registering")), start.pose)
