@@ -49,7 +49,8 @@ def main() -> None:
         {f.stem: read_mesh(f) for f in sorted((args.data / "reference_bones/bones").glob("*.obj"))}
     )
     subjects = zip(files, register_population(reference, files, args.cache), strict=True)
-    save_model(args.output, learn_model(reference, [s for file, s in subjects if file.stem not in args.hold_out], INFO))
+    model = learn_model(reference, [s for file, s in subjects if file.stem not in args.hold_out], INFO)
+    save_model(args.output, model, compact=True)
 
 
 if __name__ == "__main__":

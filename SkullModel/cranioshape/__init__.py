@@ -17,7 +17,7 @@ _EXPORTS = {
     "gp.lowrank": ["LowRankProcess"],
     "gp.process": ["GaussianProcess"],
     "gp.splines": ["BSpline", "Multiscale"],
-    "io.models": ["load_model"],
+    "io.models": ["load_deformation_model", "load_model", "save_model"],
     "model.deformation": ["DeformationModel"],
     "model.shape": ["ShapeModel"],
     "workflows.demons": ["demons"],

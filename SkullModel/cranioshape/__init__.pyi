@@ -17,7 +17,9 @@ from cranioshape.gp.lowrank import LowRankProcess as LowRankProcess
 from cranioshape.gp.process import GaussianProcess as GaussianProcess
 from cranioshape.gp.splines import BSpline as BSpline
 from cranioshape.gp.splines import Multiscale as Multiscale
+from cranioshape.io.models import load_deformation_model as load_deformation_model
 from cranioshape.io.models import load_model as load_model
+from cranioshape.io.models import save_model as save_model
 from cranioshape.model.deformation import DeformationModel as DeformationModel
 from cranioshape.model.shape import ShapeModel as ShapeModel
 from cranioshape.workflows.demons import demons as demons

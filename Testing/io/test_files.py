@@ -39,8 +39,9 @@ def test_only_a_mesh_marked_ras_is_turned(tmp_path, header, centre):
 
 
 def test_a_model_survives_saving_and_holds_no_pickle(model, tmp_path):
-    save_model(tmp_path / "copy", model)
-    back = load_model(tmp_path / "copy")
+    save_model(tmp_path / "copy.npz", model, compact=True)
+    back = load_model(tmp_path / "copy.npz")
+    assert (tmp_path / "copy.npz").stat().st_size < model.modes.basis.nbytes / 3
     assert np.allclose(back.modes.basis, model.modes.basis, atol=1e-5)
     assert np.array_equal(back.residual.weights, model.residual.weights)
     assert (back.landmarks, back.info) == (model.landmarks, model.info)

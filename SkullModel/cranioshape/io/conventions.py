@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,18 @@ from cranioshape.errors import InputError
 
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _STDERR = 2
+
+
+class LossWarning(UserWarning):
+    """A file was written, but its format cannot hold everything as it was."""
+
+
+def ending_of(path: Path, endings: Collection[str], what: str) -> str:
+    """The first of the endings that a file's name has."""
+    for ending in endings:
+        if path.name.lower().endswith(ending):
+            return ending
+    raise InputError(f"{path.name} is not named as a file of {what}. Give one that ends in {', '.join(endings)}.")
 
 
 def require_text(path: Path) -> None:

@@ -4,6 +4,17 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from cranioshape.errors import InputError
+from cranioshape.io.conventions import require_text
+
+
+def write_file(path: Path, write: Callable[[Path], object]) -> None:
+    """Write one file, whole or not at all."""
+    require_text(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    write_together(path.parent, {path.name: write})
+
 
 def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object] | None]) -> None:
     """Write files into a folder, and remove those whose writer is None. If a writer fails, nothing changes.
@@ -16,8 +27,9 @@ def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object] 
         for name, write in writers.items():
             if write is not None:
                 write(Path(staging, name))
-        for name in reversed(list(writers)):
-            (folder / name).unlink(missing_ok=True)
+        for name, write in reversed(list(writers.items())):
+            if write is None or len(writers) > 1:  # a lone file is replaced in one step
+                (folder / name).unlink(missing_ok=True)
         for name, write in writers.items():
             if write is not None:
                 Path(staging, name).replace(folder / name)

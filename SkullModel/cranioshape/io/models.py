@@ -1,93 +1,124 @@
-"""Model files: a zip of plain arrays and one JSON header, with nothing that could run. See docs/formats.md."""
+"""Model files of every format: read by their content, written by their name. See docs/exchange.md."""
 
-import json
+import math
 import os
+import warnings
 import zipfile
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from cranioshape.errors import InputError
-from cranioshape.gp.lowrank import LowRankProcess
-from cranioshape.io.conventions import require_file
-from cranioshape.io.folder import write_together
-from cranioshape.model.covariance import FIELDS, Residual
-from cranioshape.model.shape import Landmark, ShapeModel
+from cranioshape.io.conventions import LossWarning, ending_of, require_file
+from cranioshape.io.folder import write_file
+from cranioshape.io.hdf import read_hdf, write_hdf
+from cranioshape.io.hdf_json import read_hdf_json, write_hdf_json
+from cranioshape.io.npz import read_npz, write_npz
+from cranioshape.io.statismo import is_orthogonal, model_in, tree_of
+from cranioshape.model.covariance import FIELDS
+from cranioshape.model.deformation import DeformationModel
+from cranioshape.model.shape import ShapeModel
 
 DEFAULT_MODEL = Path(__file__).resolve().parents[1] / "data" / "skull_model.npz"
-FORMAT, VERSION = "cranioshape-model", 1
+MODEL_ENDINGS = (".npz", ".h5", ".hdf5", ".h5.json")
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, OSError, RuntimeError)
 
 
-def load_model(path: str | os.PathLike[str] | None = None) -> ShapeModel:
-    """Read a model file; without a path, the skull model that ships with the package."""
+def load_model(path: str | os.PathLike[str] | None = None, *, group: str | None = None) -> ShapeModel:
+    """Read a shape model of ours, of Statismo or of Scalismo; without a path, the skull model that ships.
+
+    `group` picks one where a Statismo or Scalismo file holds several.
+    """
     file = DEFAULT_MODEL if path is None else Path(path)
-    require_file(file)
+    if not isinstance(model := read_model(file, group), ShapeModel):
+        raise InputError(f"{file.name} is a deformation model, which has no surface. Give a shape model.")
+    return model
+
+
+def load_deformation_model(path: str | os.PathLike[str]) -> DeformationModel:
+    """Read a deformation model that `save_model` wrote."""
+    if not isinstance(model := read_model(Path(path)), DeformationModel):
+        raise InputError(f"{Path(path).name} is a shape model, not a deformation model. Read it with load_model.")
+    return model
+
+
+def read_model(path: Path, group: str | None = None) -> ShapeModel | DeformationModel:
+    require_file(path)
+    with path.open("rb") as stream:
+        start = stream.read(64)
     try:
-        with file.open("rb") as stream:
-            arrays = dict(np.load(stream, allow_pickle=False))
-        header = json.loads(arrays["header"].tobytes())
-        if header["format"] == FORMAT and header["version"] > VERSION:
-            raise InputError(
-                f"{file.name} has model format {header['version']}, from a newer release. Update CranioShape."
-            )
-        if header["format"] != FORMAT:
-            raise ValueError("another format")
-        model = ShapeModel(
-            arrays["triangles"],
-            LowRankProcess(arrays["mean"].astype(float), arrays["basis"] * arrays["basis_step"].astype(np.float32)),
-            Residual(*(arrays[f"residual/{field.name}"] for field in fields(Residual))),
-            {name.removeprefix("point_data/"): a for name, a in arrays.items() if name.startswith("point_data/")},
-            {name: Landmark(**landmark) for name, landmark in header["landmarks"].items()},
-            dict(header["info"]),
-        )
+        # Not by the name: Scalismo 0.92 writes JSON into a file called .h5.
+        if start.startswith(b"PK"):
+            model = read_npz(path)
+        elif start.startswith(b"\x89HDF"):
+            model = model_in(read_hdf(path), path.name, group)
+        else:
+            model = model_in(read_hdf_json(path), path.name, group)
         _check(model)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"{file.name} is damaged or not a CranioShape model. Copy it again, or leave it out."
+            f"{path.name} is damaged or not a model of CranioShape, Statismo or Scalismo. Copy it again, or give another."
         ) from error
     return model
 
 
-def save_model(path: Path, model: ShapeModel) -> None:
-    """Write a model. Each mode is rounded to 255 levels, an error of at most 0.4 % of its largest value."""
-    landmarks = {name: asdict(landmark) for name, landmark in model.landmarks.items()}
-    header = json.dumps({"format": FORMAT, "version": VERSION, "landmarks": landmarks, "info": model.info})
-    step = np.maximum(np.abs(model.modes.basis).max(axis=(0, 1)) / 127, 1e-12)
-    arrays = {
-        "header": np.frombuffer(header.encode(), np.uint8),
-        "triangles": model.cells.astype(np.int32),
-        "mean": model.modes.mean.astype(np.float32),
-        "basis": np.rint(model.modes.basis / step).astype(np.int8),
-        "basis_step": step,
-        **{f"residual/{name}": values for name, values in asdict(model.residual).items()},
-        **{f"point_data/{name}": values for name, values in model.point_data.items()},
-    }
+def save_model(path: str | os.PathLike[str], model: ShapeModel | DeformationModel, *, compact: bool = False) -> None:
+    """Write a model as our `.npz`, Statismo's `.h5` or Scalismo's `.h5.json`. A warning names what a format cannot hold.
 
-    def write(staged: Path) -> None:
-        with staged.open("wb") as stream:
-            np.savez_compressed(stream, **arrays)
+    `compact` makes a `.npz` a quarter of the size, by rounding each mode by up to 0.4 % of its largest value.
+    """
+    file = Path(path)
+    ending = ending_of(file, MODEL_ENDINGS, "models")
+    try:
+        _check(model)
+    except ValueError as error:
+        raise InputError(f"The model cannot be saved: {error}. Check how it was built.") from error
+    if ending == ".npz":
+        write_file(file, lambda staged: write_npz(staged, model, compact))
+        return
+    if compact or not isinstance(model, ShapeModel):
+        raise InputError(f"Only .npz holds a {'compact' if compact else 'deformation'} model. Rename {file.name}.")
+    kept = is_orthogonal(model.modes)
+    tree = tree_of(
+        model if kept else replace(model, modes=model.modes.principal()), plane_in_space=ending != ".h5.json"
+    )
+    write_file(file, lambda staged: (write_hdf_json if ending == ".h5.json" else write_hdf)(staged, tree))
+    if not kept:
+        message = (
+            f"The modes in {file.name} were made orthonormal: the covariance is the same, the coefficients are not."
+        )
+        warnings.warn(message, LossWarning, stacklevel=2)
+    if model.residual is not None:
+        message = f"{file.name} lacks the calibrated covariance that reconstruct needs. Only .npz holds it."
+        warnings.warn(message, LossWarning, stacklevel=2)
 
-    write_together(path.parent, {path.name: write})
 
-
-def _check(model: ShapeModel) -> None:
-    count, residual = len(model.modes.mean), model.residual
-    levels = len(residual.scales)
-    shapes = [
-        (model.modes.mean, (count, 3)),
-        (model.modes.basis, (count, 3, model.rank)),
-        (model.cells, (len(model.cells), 3)),
-        (residual.weights, (levels, FIELDS, 2)),
-        (residual.amplitudes, (count, levels)),
-        (residual.anchors, (count, 3)),
-        *((values, (count,)) for values in (residual.sheet, residual.twin, *model.point_data.values())),
-    ]
-    if any(values.shape != shape or not np.isfinite(values).all() for values, shape in shapes):
+def _check(model: ShapeModel | DeformationModel) -> None:
+    mean, basis = model.modes.mean, model.modes.basis
+    count, dimension = mean.shape
+    shapes = [(mean, (count, dimension)), (basis, (count, dimension, model.rank))]
+    vertices = []
+    if isinstance(model, DeformationModel):
+        grid = model.grid
+        shapes += [(mean, (math.prod(grid.shape), len(grid.shape))), (grid.origin, (dimension,))]
+        shapes += [(grid.steps, (dimension, dimension))]
+    else:
+        if not model.mean.is_valid or not model.mean.areas.any():
+            raise ValueError("its mean is not a mesh of finite points")
+        shapes += [(values, (count, *values.shape[1:])) for values in model.point_data.values()]
+        vertices = [landmark.vertex for landmark in model.landmarks.values()]
+        if (residual := model.residual) is not None:
+            levels = len(residual.scales)
+            shapes += [(residual.weights, (levels, FIELDS, 2)), (residual.amplitudes, (count, levels))]
+            shapes += [(residual.anchors, (count, 3)), (residual.sheet, (count,)), (residual.twin, (count,))]
+            vertices += [residual.twin.min(), residual.twin.max()]
+    if any(a.shape != shape or a.dtype.kind not in "biuf" or not np.isfinite(a).all() for a, shape in shapes):
         raise ValueError("an array has the wrong shape, or holds something that is not a number")
-    vertices = np.concatenate([model.cells.ravel(), residual.twin, [lm.vertex for lm in model.landmarks.values()]])
-    if vertices.min() < 0 or vertices.max() >= count:
+    if not all(0 <= vertex < count for vertex in vertices):
         raise ValueError("a vertex number is out of range")
+    if not basis.any():
+        raise ValueError("it has no variation")
