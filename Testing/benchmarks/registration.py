@@ -3,7 +3,8 @@
     pip install itk-elastix
     python Testing/benchmarks/registration.py WORK_DIR [--tune PEER]
 
-prints the tables of docs/benchmarks.md. Run it on an idle machine. `--tune` searches a peer's settings on training skulls.
+prints the tables of docs/benchmarks.md. Run it on an idle machine.
+`--tune` searches a peer's settings on training skulls.
 """
 
 import argparse
@@ -55,7 +56,7 @@ def resampled(mask, transform):
 
 
 def known_warp(seed):
-    """A synthetic field of 4 mm RMS: plane waves of 70 to 300 mm, or a thin-plate spline. No method's kernel is either."""
+    """A synthetic field of 4 mm RMS, from no method's kernel: plane waves of 70 to 300 mm, or a thin-plate spline."""
     rng, grid = np.random.default_rng(seed), Grid.around(GRID.corners, 3.0, 6.0)
     if seed % 2:
         waves = rng.normal(size=(3, 12))

@@ -209,5 +209,5 @@ def test_an_implant_that_the_end_of_the_scan_cuts_through_is_unreliable(syntheti
     ],
 )
 def test_malformed_arguments_are_input_errors(arguments):
-    with pytest.raises(InputError, match=r"triangles|three numbers|UTF-8"):
+    with pytest.raises(InputError, match=r"triangles|3 numbers|UTF-8"):
         reconstruct(**arguments)

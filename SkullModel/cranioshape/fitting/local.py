@@ -32,7 +32,7 @@ def epanechnikov(distances: Floats, bandwidth: float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """`weights` (K, N): how much each point counts in each centre's fit. `blend` (N, K): the reverse, adding up to 1."""
+    """`weights` (K, N): what each point counts in each centre's fit. `blend` (N, K): the reverse, adding up to 1."""
 
     weights: sparse.csr_array
     blend: sparse.csr_array

@@ -21,6 +21,7 @@ Loss = Literal["geman-mcclure", "squared"]
 # Neighbouring matches err together, so matches count by the area that they stand for, and not by their number.
 INDEPENDENT_AREA_MM2 = 150.0
 EDGE_MARGIN_MM = 1.5  # blur and smoothing distort the solid this close to the edge of a scan
+_LENIENCE = 2.5
 _SCALE_PER_MEDIAN = 4.0  # a robust scale below this many median residuals would reject sound matches
 
 
@@ -47,7 +48,8 @@ class SurfaceTerm:
 
     `redundancy` sites count as one observation. With a `site_spacing`, the target pulls on the sites as well, for as
     long as the scale is too coarse to tell them apart; that keeps a shape from shrinking onto a part of its target.
-    An `adaptive` scale does not fall below what the residuals allow.
+    An `adaptive` scale does not fall below what the residuals allow, and the loss gives up on a match only at a
+    multiple of it: a part that lags behind the rest must not be taken for an outlier.
     """
 
     target: Samples
@@ -59,16 +61,17 @@ class SurfaceTerm:
 
     def __call__(self, fit: Fit, scale: float) -> Observations:
         moving, target = self.moving(fit), self.target
-        site, (sample, distances) = (
-            np.arange(len(self.sites)),
-            match(moving.points, moving.normals, target, self._reach(scale)),
-        )
+        sample, distances = match(moving.points, moving.normals, target, self._reach(scale))
+        site, lenience = np.arange(len(self.sites)), _LENIENCE if self.adaptive else 1
         if self.adaptive and np.isfinite(distances).any():
             scale = max(scale, _SCALE_PER_MEDIAN * float(np.median(distances[np.isfinite(distances)])))
         if scale > self.site_spacing / 2:
             pulling, pulled, gaps = self.pulls(moving, scale)
             site, sample, distances = map(np.concatenate, ((site, pulled), (sample, pulling), (distances, gaps)))
-        weights, directions = weigh(distances, scale, self.loss), unit(moving.normals[site] + target.normals[sample])
+        weights, directions = (
+            weigh(distances, lenience * scale, self.loss),
+            unit(moving.normals[site] + target.normals[sample]),
+        )
         variances = (
             np.broadcast_to(self.redundancy, len(self.sites))[site] * (scale / 3) ** 2 / np.maximum(weights, 1e-9)
         )
@@ -94,7 +97,9 @@ class SurfaceTerm:
         return own, other
 
     def _reach(self, scale: float) -> float:
-        return np.inf if self.loss == "squared" else max(3 * scale, self.target.normal_weight * self.adaptive)
+        if self.loss == "squared":
+            return np.inf
+        return max(2 * _LENIENCE * scale, self.target.normal_weight) if self.adaptive else 3 * scale
 
 
 def curvature_term(term: SurfaceTerm, source: Surface, target: Surface, start: Surface, weight: float) -> Term:

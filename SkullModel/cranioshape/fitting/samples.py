@@ -15,6 +15,7 @@ from cranioshape.geometry.volume import Grid
 
 SKULL_SIZE_MM = 150.0  # lengths were tuned on skulls, and scale with `Surface.size` for anything else
 NORMAL_WEIGHT_MM = 6.0  # opposite normals count as 12 mm apart, more than a wall is thick, so its sides never swap
+_CURVE_NORMALS = 2.5  # on a curve, the nearest point that faces the same way is usually further off
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Samples:
         """Even samples of a mesh, to be matched with a shape of this `size`."""
         edges = np.empty((0, surface.dimension + 1)) if edges is None else edges
         spacing, weight = spacing_for(surface, count), NORMAL_WEIGHT_MM * size / SKULL_SIZE_MM
+        weight *= _CURVE_NORMALS if surface.dimension == 2 else 1
         return Samples(*even_samples(surface, count), edges, spacing=spacing, normal_weight=weight)
 
     def flipped(self) -> Samples:

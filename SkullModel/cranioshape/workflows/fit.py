@@ -53,7 +53,7 @@ class ModelFit:
 
 @dataclass(frozen=True, eq=False)
 class Completion:
-    """The `posterior`, a model in the target's frame; its vertices (N,) that were `missing`; and the `fit` behind it."""
+    """The `posterior`, a model in the target's frame; its `missing` vertices (N,); and the `fit` behind it."""
 
     posterior: ShapeModel
     missing: Flags
