@@ -17,6 +17,8 @@ _EXPORTS = {
     "gp.lowrank": ["LowRankProcess"],
     "gp.process": ["GaussianProcess"],
     "gp.splines": ["BSpline", "Multiscale"],
+    "io.landmarks": ["read_landmarks", "read_uncertainties", "write_landmarks"],
+    "io.meshes": ["read_mesh", "write_mesh"],
     "io.models": ["load_deformation_model", "load_model", "save_model"],
     "model.deformation": ["DeformationModel"],
     "model.shape": ["ShapeModel"],

@@ -17,6 +17,11 @@ from cranioshape.gp.lowrank import LowRankProcess as LowRankProcess
 from cranioshape.gp.process import GaussianProcess as GaussianProcess
 from cranioshape.gp.splines import BSpline as BSpline
 from cranioshape.gp.splines import Multiscale as Multiscale
+from cranioshape.io.landmarks import read_landmarks as read_landmarks
+from cranioshape.io.landmarks import read_uncertainties as read_uncertainties
+from cranioshape.io.landmarks import write_landmarks as write_landmarks
+from cranioshape.io.meshes import read_mesh as read_mesh
+from cranioshape.io.meshes import write_mesh as write_mesh
 from cranioshape.io.models import load_deformation_model as load_deformation_model
 from cranioshape.io.models import load_model as load_model
 from cranioshape.io.models import save_model as save_model

@@ -83,8 +83,6 @@ def test_real_landmark_files_give_lps(shared):
     x, y, z = json.loads(ras.read_bytes())["markups"][0]["controlPoints"][1]["position"]
     assert read_landmarks(ras)[1][1] == [-x, -y, z]
     assert len(read_landmarks(folder / "fcsv/slicer3.fcsv")) == 56
-    with pytest.raises(InputError, match="line 1"):
-        read_landmarks(folder / "fcsv/statismo_hand-1.fcsv")
 
 
 def test_unplaced_points_are_left_out(tmp_path):

@@ -1,76 +1,116 @@
-"""Landmark files as Slicer writes them."""
+"""Landmark files of every format: read by their content, written by their name. See docs/exchange.md."""
 
 import csv
 import json
-import re
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
-from cranioshape.io.conventions import RAS_TO_LPS, require_file
+from cranioshape.io.conventions import LossWarning, ending_of, require_file
+from cranioshape.io.folder import write_file
+from cranioshape.io.marks import Mark, position_of
+from cranioshape.io.marks_scalismo import parse_scalismo, scalismo_text
+from cranioshape.io.marks_slicer import fcsv_text, is_fcsv, markups_text, parse_fcsv, parse_markups
+from cranioshape.io.marks_table import parse_table, table_text
 
 Points = list[tuple[str, list[float]]]
-_FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
-_SPACES = {"LPS": np.ones(3), "1": np.ones(3), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
-_MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
+_WRITERS = {".mrk.json": markups_text, ".fcsv": fcsv_text, ".json": scalismo_text, ".csv": table_text}
+LANDMARK_ENDINGS = tuple(_WRITERS)
 
 
-def read_landmarks(path: Path) -> Points:
-    """The labels and LPS positions of the placed points in a `.mrk.json` or `.fcsv` file."""
-    require_file(path)
-    parse = {".json": _parse_markups, ".fcsv": _parse_fcsv}.get(path.suffix.lower())
-    if parse is None:
-        raise InputError(f"{path.name} is not a landmark file. Save the points from Slicer as .mrk.json or .fcsv.")
+def read_landmarks(path: str | os.PathLike[str]) -> Points:
+    """The labels and LPS positions of the placed points in a `.mrk.json`, `.fcsv`, Scalismo `.json` or `.csv` file."""
+    return [(mark.label, mark.position) for mark in read_marks(Path(path))]
+
+
+def read_uncertainties(path: str | os.PathLike[str]) -> dict[str, Floats]:
+    """By label, the covariance (d, d) in mm² of each point that has one. Only Scalismo's format holds them."""
+    marks = read_marks(Path(path))
+    covariances = {mark.label: mark.covariance for mark in marks if mark.covariance is not None}
+    for label in covariances:
+        if sum(mark.label == label for mark in marks) > 1:
+            raise InputError(f"{Path(path).name} has more than one point called {label!r}. Keep one.")
+    return covariances
+
+
+def write_landmarks(
+    path: str | os.PathLike[str],
+    landmarks: Mapping[str, ArrayLike] | Iterable[tuple[str, ArrayLike]],
+    uncertainties: Mapping[str, ArrayLike] | None = None,
+) -> None:
+    """Write labelled LPS points as `.mrk.json`, `.fcsv`, Scalismo's `.json` or `.csv`.
+
+    `uncertainties` are covariances (d, d) in mm², by label.
+    """
+    given, marks = uncertainties or {}, []
     try:
-        points = parse(path.read_text(encoding="utf-8-sig"))
+        for label, values in landmarks.items() if isinstance(landmarks, Mapping) else landmarks:
+            position = position_of(np.asarray(values).tolist(), repr(label))
+            covariance = _covariance(given[label], len(position), label) if label in given else None
+            marks.append(Mark(str(label), position, covariance=covariance))
+        if strays := set(map(str, given)) - {mark.label for mark in marks}:
+            raise ValueError(f"{min(strays)!r} has an uncertainty but no position")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The landmarks cannot be written ({error}). Give each as (label, (x, y, z)).") from error
+    write_marks(Path(path), marks)
+
+
+def read_marks(path: Path) -> list[Mark]:
+    require_file(path)
+    ending = ending_of(path, (*LANDMARK_ENDINGS, ".tsv", ".txt"), "landmarks")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if ending.endswith(".json"):
+            document = json.loads(text)
+            marks = parse_scalismo(document) if isinstance(document, list) else parse_markups(document)
+        else:
+            marks = parse_fcsv(text) if is_fcsv(text) else parse_table(text)
+        _require_one_dimension(marks)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
     except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
         cause = f"no {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
-        raise InputError(f"{path.name} cannot be read as landmarks ({cause}). Save it again from Slicer.") from error
-    if not points:
+        raise InputError(f"{path.name} cannot be read as landmarks ({cause}). Correct it, or save it again.") from error
+    if not marks:
         raise InputError(f"{path.name} holds no placed point. Place some, or leave the file out.")
-    return points
+    return marks
 
 
-def _parse_markups(text: str) -> Points:
-    points = []
-    for markup in json.loads(text)["markups"]:
-        units = markup.get("coordinateUnits", "mm")
-        scale = (
-            _space(markup.get("coordinateSystem", "LPS")) * _MM_PER_UNIT[units if isinstance(units, str) else units[0]]
+def write_marks(path: Path, marks: Sequence[Mark]) -> None:
+    as_text = _WRITERS[ending_of(path, LANDMARK_ENDINGS, "landmarks")]
+    try:
+        if not marks:
+            raise ValueError("there is no point")
+        _require_one_dimension(marks)
+        text = as_text(marks)
+    except ValueError as error:
+        raise InputError(f"{path.name} cannot be written ({error}). Correct the landmarks.") from error
+    write_file(path, lambda staged: staged.write_text(text, encoding="utf-8"))
+    if as_text is not scalismo_text and any(mark.covariance is not None for mark in marks):
+        warnings.warn(
+            f"{path.name} lacks the uncertainties. Only Scalismo's .json holds them.", LossWarning, stacklevel=3
         )
-        for point in markup.get("controlPoints", []):
-            if point.get("positionStatus", "defined") == "defined":
-                points.append((point.get("label", ""), _position(point["position"], scale)))
-    return points
+    if as_text is table_text and any(mark.description for mark in marks):
+        warnings.warn(f"{path.name} lacks the descriptions. The other formats hold them.", LossWarning, stacklevel=3)
 
 
-def _parse_fcsv(text: str) -> Points:
-    header = {
-        key.lower(): value for key, value in re.findall(r'^[\s"]*#\s*(\w+)\s*=\s*(.*?)[\s",]*$', text, re.MULTILINE)
-    }
-    columns = [name.strip(' "') for name in header.get("columns", _FCSV_COLUMNS).split(",")]
-    # Slicer 3 names no system and wrote RAS; its rows begin with the label.
-    scale = _space(header.get("coordinatesystem", "RAS" if columns[0] == "label" else "LPS"))
-    points = []
-    for number, row in enumerate(csv.reader(text.splitlines(), skipinitialspace=True), 1):
-        if not "".join(row).strip() or row[0].lstrip().startswith("#"):
-            continue
-        if len(row) <= columns.index("label") or len(row) <= columns.index("z"):
-            raise ValueError(f"line {number} has {len(row)} of {len(columns)} comma-separated columns")
-        # The column after those that the header names is the status, of which 2 means placed.
-        if len(row) == len(columns) or "".join(row[len(columns) :][:1]).strip() in ("", "2"):
-            cells = dict(zip(columns, row, strict=False))
-            points.append((cells["label"].strip(), _position([cells[axis] for axis in "xyz"], scale)))
-    return points
+def _require_one_dimension(marks: Sequence[Mark]) -> None:
+    if len({len(mark.position) for mark in marks}) > 1:
+        raise ValueError("some points have 2 coordinates and some 3")
 
 
-def _space(name: str) -> np.ndarray:
-    if name.upper() not in _SPACES:
-        raise ValueError(f"the coordinate system {name!r} is neither LPS nor RAS")
-    return _SPACES[name.upper()]
-
-
-def _position(values: list[str] | list[float], scale: np.ndarray) -> list[float]:
-    x, y, z = map(float, values)
-    return list(scale * (x, y, z))
+def _covariance(values: ArrayLike, dimension: int, label: str) -> Floats:
+    matrix = np.asarray(values, float)
+    if (
+        matrix.shape != (dimension, dimension)
+        or not np.allclose(matrix, matrix.T)
+        or not np.linalg.eigvalsh(matrix)[0] >= -1e-9 * matrix.trace()
+    ):
+        raise ValueError(f"the uncertainty of {label!r} is not a covariance of shape {(dimension, dimension)}")
+    return matrix

@@ -1,22 +1,25 @@
 """Mesh files, marked LPS or RAS as Slicer marks them."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringArray, vtkStringOutputWindow
 from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkIOCore import vtkWriter
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader, vtkSTLWriter
-from vtkmodules.vtkIOLegacy import vtkPolyDataReader
-from vtkmodules.vtkIOPLY import vtkPLYReader
+from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkPolyDataWriter
+from vtkmodules.vtkIOPLY import vtkPLYReader, vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.geometry.polydata import from_polydata, to_polydata
 from cranioshape.geometry.surface import Surface
-from cranioshape.io.conventions import RAS_TO_LPS, quiet_libraries, require_file
+from cranioshape.io.conventions import RAS_TO_LPS, ending_of, quiet_libraries, require_file
+from cranioshape.io.folder import write_file
 from cranioshape.io.truncation import is_whole_ply
 
 MESH_READERS = {
@@ -26,6 +29,7 @@ MESH_READERS = {
     ".vtk": vtkPolyDataReader,
     ".vtp": vtkXMLPolyDataReader,
 }
+_MARK = "CranioShape output. SPACE=LPS"
 _HEADER_BYTES = 1024
 _STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
 
@@ -37,16 +41,14 @@ def is_mesh_file(path: Path) -> bool:
         return path.suffix.lower() in MESH_READERS and b"DATASET STRUCTURED_POINTS" not in file.read(_HEADER_BYTES)
 
 
-def read_mesh(path: Path) -> Surface:
+def read_mesh(path: str | os.PathLike[str]) -> Surface:
     """Read a mesh into LPS. One without a mark is taken as LPS, as Slicer takes it."""
+    path = Path(path)
     require_file(path)
-    if path.suffix.lower() == ".ply" and not is_whole_ply(path):
+    ending = ending_of(path, MESH_READERS, "meshes")
+    if ending == ".ply" and not is_whole_ply(path):
         raise InputError(f"{path.name} is cut short or not a PLY file. Export or copy it again.")
-    reader, complaints, usual = (
-        MESH_READERS[path.suffix.lower()](),
-        vtkStringOutputWindow(),
-        vtkOutputWindow.GetInstance(),
-    )
+    reader, complaints, usual = MESH_READERS[ending](), vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
     reader.SetFileName(str(path))
     # The legacy reader tells of a short file only by a global warning, and returns whatever was in memory.
     vtkOutputWindow.SetInstance(complaints)
@@ -69,11 +71,31 @@ def _is_ras(path: Path, polydata: vtkPolyData) -> bool:
         return re.search(rb"SPACE=RAS", file.read(_HEADER_BYTES)) is not None
 
 
+def write_mesh(path: str | os.PathLike[str], surface: Surface) -> None:
+    """Write a mesh as STL, PLY, OBJ, VTK or VTP, marked LPS. All but STL keep the order of the vertices."""
+    file = Path(path)
+    writers: dict[str, Callable[[Path, Surface], None]] = {
+        ".stl": write_stl,
+        ".ply": _write_ply,
+        ".obj": _write_obj,
+        ".vtk": _write_vtk,
+        ".vtp": write_vtp,
+    }
+    ending = ending_of(file, writers, "meshes")
+    if not surface.is_valid:
+        raise InputError(
+            "The mesh is empty, or is not finite points with cells that number them. Check how it was made."
+        )
+    if surface.dimension == 2 and ending not in (".vtk", ".vtp"):
+        raise InputError(f"A {ending} file cannot hold a 2D outline. Write it as .vtp or .vtk.")
+    write_file(file, lambda staged: writers[ending](staged, surface))
+
+
 def write_stl(path: Path, surface: Surface, note: str = "") -> None:
     """Write a binary STL, with a short note in its header."""
     writer = vtkSTLWriter()
     writer.SetFileTypeToBinary()
-    writer.SetHeader(f"CranioShape output. SPACE=LPS {note}".strip())
+    writer.SetHeader(f"{_MARK} {note}".strip())
     _write(writer, path, to_polydata(surface))
     if path.stat().st_size != _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * len(surface.cells):
         raise OSError(f"{path.name} was cut short")
@@ -91,7 +113,30 @@ def write_vtp(path: Path, surface: Surface, point_arrays: Mapping[str, Floats] |
     _write(writer, path, polydata)
 
 
-def _write(writer: vtkSTLWriter | vtkXMLPolyDataWriter, path: Path, polydata: vtkPolyData) -> None:
+def _write_ply(path: Path, surface: Surface) -> None:
+    writer = vtkPLYWriter()
+    writer.AddComment(_MARK)
+    _write(writer, path, to_polydata(surface))
+    if not is_whole_ply(path):
+        raise OSError(f"{path.name} was cut short")
+
+
+def _write_vtk(path: Path, surface: Surface) -> None:
+    writer = vtkPolyDataWriter()
+    writer.SetFileTypeToBinary()
+    writer.SetFileVersion(vtkPolyDataWriter.VTK_LEGACY_READER_VERSION_4_2)  # VTK before 9 reads no later one
+    writer.SetHeader(_MARK)
+    _write(writer, path, to_polydata(surface))
+
+
+def _write_obj(path: Path, surface: Surface) -> None:
+    """VTK's writer has no place for the mark."""
+    with path.open("w", encoding="ascii") as stream:
+        np.savetxt(stream, surface.points, "v %.9g %.9g %.9g", header=_MARK)
+        np.savetxt(stream, surface.cells + 1, "f %d %d %d")
+
+
+def _write(writer: vtkWriter | vtkXMLPolyDataWriter, path: Path, polydata: vtkPolyData) -> None:
     writer.SetFileName(str(path))
     writer.SetInputData(polydata)
     if not writer.Write() or writer.GetErrorCode():

@@ -61,13 +61,13 @@ def read_model(path: Path, group: str | None = None) -> ShapeModel | Deformation
         raise
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"{path.name} is damaged or not a model of CranioShape, Statismo or Scalismo. Copy it again, or give another."
+            f"{path.name} is damaged or not a model of CranioShape, Statismo or Scalismo. Copy it again."
         ) from error
     return model
 
 
 def save_model(path: str | os.PathLike[str], model: ShapeModel | DeformationModel, *, compact: bool = False) -> None:
-    """Write a model as our `.npz`, Statismo's `.h5` or Scalismo's `.h5.json`. A warning names what a format cannot hold.
+    """Write a model as our `.npz`, Statismo's `.h5` or Scalismo's `.h5.json`. A warning names what is lost.
 
     `compact` makes a `.npz` a quarter of the size, by rounding each mode by up to 0.4 % of its largest value.
     """
