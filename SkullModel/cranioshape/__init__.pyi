@@ -9,12 +9,14 @@ from cranioshape.gp.derived import MatrixValued as MatrixValued
 from cranioshape.gp.derived import Symmetric as Symmetric
 from cranioshape.gp.derived import Varying as Varying
 from cranioshape.gp.finite import Empirical as Empirical
+from cranioshape.gp.finite import Expansion as Expansion
 from cranioshape.gp.kernels import Gaussian as Gaussian
 from cranioshape.gp.kernels import Kernel as Kernel
 from cranioshape.gp.kernels import Matern as Matern
 from cranioshape.gp.kernels import Wu as Wu
 from cranioshape.gp.lowrank import LowRankProcess as LowRankProcess
 from cranioshape.gp.process import GaussianProcess as GaussianProcess
+from cranioshape.gp.regression import Observations as Observations
 from cranioshape.gp.splines import BSpline as BSpline
 from cranioshape.gp.splines import Multiscale as Multiscale
 from cranioshape.io.landmarks import read_landmarks as read_landmarks
