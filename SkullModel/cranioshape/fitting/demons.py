@@ -1,7 +1,7 @@
 """Thirion's Demons, from coarse to fine, with a curvature term and any regulariser (thesis appendix A)."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -23,16 +23,20 @@ from cranioshape.model.deformation import DeformationModel
 Feature = tuple[Volume, Volume]
 """An image of the source, and its counterpart of the target."""
 
-_CURVATURE_OCTAVES = 2  # second derivatives need a smoother map than first ones
+# Tuned on hand outlines. Far from two shapes their distance maps disagree under any warp, and would fold the field.
+_BAND_VOXELS = 3.0
+_CURVATURE_VOXELS = 4.0  # its square turns a curvature into a distance
 
 
 @dataclass(frozen=True, eq=False)
 class Demons:
     """The method's settings. `spacing` and `smoothing` are mm at the finest level, and double with each coarser one.
 
-    `iterations` go from coarse to fine. `curvature` weighs that term. The rest is passed on to the regularisers.
+    `iterations` go from coarse to fine. `distances` says that the images are signed distance maps, and `curvature`
+    weighs their mean curvature. The rest is passed on to the regularisers.
     """
 
+    distances: bool
     regulariser: Smoothness
     spacing: float
     smoothing: float
@@ -68,14 +72,17 @@ class Demons:
 
     def _features(self, source: Pyramid, target: Pyramid, spacing: float) -> list[Feature]:
         octave = max(source.octave_for(spacing), target.octave_for(spacing))
-        features = [(source.smoothed(octave), target.smoothed(octave))]
+        own, other = (self._seen(pyramid, octave, spacing) for pyramid in (source, target))
+        return list(zip(own, other, strict=True))
+
+    def _seen(self, pyramid: Pyramid, octave: int, spacing: float) -> Iterator[Volume]:
+        image, band = pyramid.smoothed(octave), _BAND_VOXELS * spacing
+        yield replace(image, values=image.values.clip(-band, band)) if self.distances else image
         if self.curvature:
-            octave += _CURVATURE_OCTAVES
-            # At a corner, this gain makes the curvature change about as fast as the distance does.
-            gain = self.curvature**0.5 * 4.0 ** (octave + 1)
-            own, other = (mean_curvature(each.smoothed(octave)) for each in (source, target))
-            features.append((Volume(gain * own.values, own.grid), Volume(gain * other.values, other.grid)))
-        return features
+            smooth = pyramid.smoothed(octave + 1)  # second derivatives need a smoother map
+            gain = self.curvature**0.5 * (_CURVATURE_VOXELS * spacing) ** 2
+            near = np.maximum(1 - (smooth.values / band) ** 2, 0) ** 2
+            yield replace(smooth, values=(gain * near * mean_curvature(smooth).values).astype(np.float32))
 
 
 def plain_demons(feature: Feature, field: Volume, smoothing: float, count: int) -> Volume:

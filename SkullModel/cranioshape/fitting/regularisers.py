@@ -29,8 +29,9 @@ def smoother(kind: Smoothness, grid: Grid, length: float, poisson_ratio: float) 
         return elastic(grid, length**2 / 2, length**2 * poisson_ratio / (1 - 2 * poisson_ratio))
     if kind == "gaussian":
         return gaussian(grid, length)
-    order = 1 if kind == "diffusion" else 2
-    return differential(grid, (length**2 / 2) ** order, order)
+    if kind == "diffusion":
+        return differential(grid, length**2 / 2, 1)
+    return differential(grid, 4 * length**4, 2)  # its kernel has no variance; this is as stiff on hand outlines
 
 
 def gaussian(grid: Grid, sd: float) -> Regulariser:

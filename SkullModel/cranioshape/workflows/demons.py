@@ -28,7 +28,7 @@ from cranioshape.workflows.things import Thing
 # By dimension. They were tuned on hand outlines and on skulls, where a voxel is 2 mm.
 _VOXELS_PER_SIZE = {2: 160, 3: 75}
 _ITERATIONS = {2: (200, 100, 50, 30), 3: (60, 30, 10)}
-_SMOOTHING_VOXELS = 1.0
+_SMOOTHING_VOXELS = {2: 1.4, 3: 1.0}
 _MOST_VOXELS = 2e7  # some gigabytes
 _POSE_MODES = 30
 _LANDMARK_SD_PER_SIZE = 1 / 50  # loose, as they only set the pose
@@ -43,8 +43,8 @@ def demons(
     curvature: float = 0.0,
     poisson_ratio: float = 0.3,
     model: DeformationModel | None = None,
-    residual_weight: float = 1.0,
-    mean_weight: float = 1.0,
+    residual_weight: float = 0.3,
+    mean_weight: float = 0.0,
     pose: Freedom = "rigid",
     landmarks: LandmarkSets | None = None,
     spacing: float | None = None,
@@ -56,7 +56,7 @@ def demons(
     Two images are compared by intensity. Masks and closed meshes are compared by signed distance, and by mean
     curvature with the weight `curvature`. The `regulariser` is "gaussian", "diffusion", "curvature" or "elastic" (with
     its `poisson_ratio`), and reaches `smoothing` mm. A `model` of the source's deformations adds the statistical
-    regulariser: `residual_weight` is on what its modes cannot express, and `mean_weight` draws towards its mean.
+    regulariser: `residual_weight` is on what its modes cannot express, and `mean_weight` (mm²) on the modes.
     `pose` is found first, as in `register`, and `landmarks` help with that alone. The field has voxels of `spacing` mm.
     `iterations` has a count for each level, from coarse to fine.
     """
@@ -72,7 +72,7 @@ def demons(
     pairs, warnings = paired(landmarks, dimension, size, _LANDMARK_SD_PER_SIZE * size)
     usual = size / _VOXELS_PER_SIZE[dimension]
     spacing = spacing or (usual if moving.is_shape else max(usual, float(moving.volume.grid.spacing.min())))
-    smoothing = smoothing or _SMOOTHING_VOXELS * spacing
+    smoothing = smoothing or _SMOOTHING_VOXELS[dimension] * spacing
     counts = [int(count) for count in (_ITERATIONS[dimension] if iterations is None else iterations)]
     domain = domain_of(moving, size, spacing)
     _check_domain(domain, spacing, len(counts), size)
@@ -82,8 +82,18 @@ def demons(
     tell(0.1, "Finding the pose")
     start = _start(pair, model, pairs, pose)
     maps = comparable(moving, fixed, start.pose, domain, spacing)
-    noise = mean_weight * (size / 300) ** 2
-    method = Demons(regulariser, spacing, smoothing, counts, curvature, poisson_ratio, model, noise, residual_weight)
+    method = Demons(
+        moving.is_shape,
+        regulariser,
+        spacing,
+        smoothing,
+        counts,
+        curvature,
+        poisson_ratio,
+        model,
+        mean_weight,
+        residual_weight,
+    )
     warp = Warp(method.run(*maps, domain, lambda done: tell(0.4 + 0.5 * done, "Registering")), start.pose)
 
     tell(0.9, "Checking the warp")
