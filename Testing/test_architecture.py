@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "SkullModel" / "cranioshape"
 LEVELS = [
     {"arrays", "errors", "__version__"},
+    {"checks"},
     {"gp", "geometry"},
     {"model"},
     {"fitting"},

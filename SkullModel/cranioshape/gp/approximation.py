@@ -8,18 +8,26 @@ from typing import Literal
 import numpy as np
 
 from cranioshape.arrays import Floats, Indices
+from cranioshape.checks import as_weights, require_count
 from cranioshape.errors import InputError
 from cranioshape.gp.fields import in_blocks
 from cranioshape.gp.finite import Expansion
-from cranioshape.gp.kernels import Kernel, as_matrix
+from cranioshape.gp.kernels import Kernel, as_matrix, traces
 
 Method = Literal["cholesky", "nystrom"]
 MOST_MODES = 3000  # of one expansion: beyond this, its eigenproblem takes many seconds
+_FEWEST_NODES = 64  # however few modes are asked for: with 9 nodes, 6 modes missed a fifth of what they could hold
 _ROUNDING = 1e-11  # eigenvalues below this share of the largest are noise
+_NEGLIGIBLE = 1e-8  # the share of the variance that may be lost with those
 
 
 def expand(
-    kernel: Kernel, points: Floats, weights: Floats, tolerance: float, rank: int | None, method: Method = "cholesky"
+    kernel: Kernel,
+    points: Floats,
+    weights: Floats | None,
+    tolerance: float,
+    rank: int | None,
+    method: Method = "cholesky",
 ) -> Expansion:
     """Modes that lack at most `tolerance` of the variance at `points` (n, d), unless `rank` ends them sooner.
 
@@ -29,26 +37,34 @@ def expand(
         raise InputError(f"The tolerance is a share of the variance, from 0 to under 1, not {tolerance}.")
     if method not in ("cholesky", "nystrom"):
         raise InputError(f"The method must be 'cholesky' or 'nystrom', not {method!r}.")
+    require_count(rank=rank)
+    weights = as_weights(weights, len(points))
     weights, diagonal = weights / weights.sum(), kernel.diagonal(points)
     components = 1 if diagonal.ndim == 1 else diagonal.shape[1]
-    variances = _traces(diagonal)
+    variances = traces(diagonal)
     if not (total := float(weights @ variances)) > 0:
         raise InputError("The kernel has no variance at these points. Check that they lie where it is defined.")
     # Some more nodes than modes make the modes that are kept nearly the best ones.
-    most = min(len(points), -(-(MOST_MODES if rank is None else rank + rank // 2) // components))
+    wanted = MOST_MODES if rank is None else max(rank + rank // 2, _FEWEST_NODES)
+    # A node tells less than all its components under a symmetry, or where only some directions vary.
+    most = min(len(points), -(-max(wanted, MOST_MODES) // components))
     if method == "cholesky":
-        nodes = points[_pivots(kernel, points, weights, variances, tolerance * total / 2, most, components)]
+        nodes = points[_pivots(kernel, points, weights, variances, tolerance * total / 2, wanted, components)[:most]]
         expansion = through_nodes(kernel, nodes, points, weights)
     else:
-        order = farthest_points(points, most)
-        for count in np.geomspace(min(16, most), most, 8).astype(int):
-            expansion = through_nodes(kernel, points[order[:count]], points, weights)
-            if expansion.lost <= tolerance / 2:
+        candidates, count = points[weights * variances > _ROUNDING * (weights * variances).max()], 16
+        while True:
+            nodes = candidates[farthest_points(candidates, min(count, most, len(candidates)))]
+            expansion = through_nodes(kernel, nodes, points, weights)
+            if expansion.lost <= max(tolerance / 2, _NEGLIGIBLE) or len(expansion.eigenvalues) >= wanted:
                 break
+            if len(nodes) < count:
+                break
+            count *= 2
     needed = int(np.searchsorted(np.cumsum(expansion.eigenvalues), (1 - tolerance) * total)) + 1
-    if rank is None and expansion.lost > tolerance + 1e-6:
+    if rank is None and expansion.lost > tolerance + _NEGLIGIBLE:
         raise InputError(
-            f"{MOST_MODES} modes still lack {expansion.lost:.2%} of the kernel's variance. "
+            f"{len(expansion.eigenvalues)} modes still lack {expansion.lost:.2g} of the kernel's variance. "
             "Give a rank, a larger tolerance or a smoother kernel."
         )
     return expansion.truncated(min(needed, rank or needed))
@@ -69,7 +85,7 @@ def through_nodes(kernel: Kernel, nodes: Floats, points: Floats, weights: Floats
     in_blocks(add, np.arange(len(points)), len(root) // 4)
     values, vectors = np.linalg.eigh(gram)
     order = np.flatnonzero(values > _ROUNDING * values[-1])[::-1]
-    lost = max(1 - values.sum() / (weights @ _traces(kernel.diagonal(points))), 0.0)
+    lost = max(1 - values.sum() / (weights @ traces(kernel.diagonal(points))), 0.0)
     return Expansion(kernel, nodes, root @ vectors[:, order], values[order], lost)
 
 
@@ -82,22 +98,24 @@ def farthest_points(points: Floats, count: int) -> Indices:
     return np.array(order)
 
 
-def _traces(diagonal: Floats) -> Floats:
-    return diagonal if diagonal.ndim == 1 else np.einsum("nii->n", diagonal)
-
-
 def _pivots(
     kernel: Kernel, points: Floats, weights: Floats, variances: Floats, allowed: float, most: int, components: int
 ) -> list[int]:
-    """Take the point with the most unexplained variance, until no more than `allowed` is left on average."""
-    left, factor = variances.astype(float), np.empty((most * components, len(points) * components))
+    """Take the point with the most unexplained variance, until no more than `allowed` is left on average.
+
+    It ends sooner if that takes more than `most` modes.
+    """
+    left, size = variances.astype(float), len(points) * components
+    factor = np.empty((min(most + components, size, 256), size))
     pivots, used, noise = list[int](), 0, _ROUNDING * variances.max()
-    while len(pivots) < most and weights @ left > allowed and left.max() > components * noise:
+    while used < most and weights @ left > allowed and left.max() > components * noise:
         pivots.append(pivot := int(left.argmax()))
         rows = as_matrix(kernel.between(points, points[pivot, None])).T
         for row, index in zip(rows, range(pivot * components, (pivot + 1) * components), strict=True):
             row = row - factor[:used, index] @ factor[:used]
             if row[index] > noise:
+                if used == len(factor):
+                    factor = np.concatenate([factor, np.empty_like(factor)])
                 factor[used] = row / np.sqrt(row[index])
                 left -= (factor[used] ** 2).reshape(-1, components).sum(1)
                 used += 1

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cranioshape.arrays import Floats
+from cranioshape.checks import as_numbers, require_kind
 from cranioshape.errors import InputError
 from cranioshape.gp.kernels import Kernel, as_blocks
 from cranioshape.gp.regression import principal_axes
@@ -19,7 +20,10 @@ class MatrixValued(Kernel):
     """`k(x, x') A` (equation 2.61): a scalar kernel, with the `covariance` A (c, c) between a vector's components."""
 
     def __init__(self, kernel: Kernel, covariance: ArrayLike) -> None:
-        self.kernel, self.covariance = kernel, np.asarray(covariance, float)
+        require_kind(kernel, Kernel, "kernel")
+        self.kernel, self.covariance = kernel, as_numbers(covariance, "covariance").copy()
+        if self.covariance.ndim != 2:
+            raise InputError(f"The covariance must be (c, c), not {self.covariance.shape}. Use np.diag for variances.")
         principal_axes(self.covariance)
 
     @property
@@ -49,6 +53,11 @@ class Symmetric(Kernel):
     axis: int = 0
     at: float = 0.0
 
+    def __post_init__(self) -> None:
+        require_kind(self.kernel, Kernel, "kernel")
+        if as_numbers(self.at, "mirror plane's position").ndim:
+            raise InputError("The mirror plane's position must be one number: its coordinate along the axis.")
+
     @property
     def finest(self) -> float:
         return self.kernel.finest
@@ -61,12 +70,10 @@ class Symmetric(Kernel):
         )
         return reduce(np.add, pairs)
 
-    def diagonal(self, points: Floats) -> Floats:
-        blocks = np.array_split(points, len(points) // 32 + 1)
-        return np.concatenate([np.einsum("nnij->nij", self.between(block, block)) for block in blocks])
-
     def _sides(self, points: Floats) -> list[tuple[Floats, Floats]]:
         flip = np.ones(points.shape[1])
+        if not isinstance(self.axis, int | np.integer) or not 0 <= self.axis < len(flip):
+            raise InputError(f"The mirror's axis must be a number from 0 to {len(flip) - 1}, not {self.axis!r}.")
         flip[self.axis] = -1
         return [(points, np.abs(flip)), (points * flip + (1 - flip) * self.at, flip)]
 
@@ -78,9 +85,10 @@ class Varying(Kernel):
     kernel: Kernel
     amplitude: Callable[[Floats], ArrayLike]
 
-    @property
-    def finest(self) -> float:
-        return 0.0  # nothing is known of the amplitude
+    def __post_init__(self) -> None:
+        require_kind(self.kernel, Kernel, "kernel")
+        if not callable(self.amplitude):
+            raise InputError("The amplitude must be a function of points (n, d). For a constant, multiply the kernel.")
 
     def between(self, a: Floats, b: Floats) -> Floats:
         return self._weighted(self._at(a)[:, None], self.kernel.between(a, b), self._at(b)[None])
@@ -90,7 +98,7 @@ class Varying(Kernel):
         return self._weighted(amplitude, self.kernel.diagonal(points), amplitude)
 
     def _at(self, points: Floats) -> Floats:
-        amplitude = np.asarray(self.amplitude(points), float)
+        amplitude = as_numbers(self.amplitude(points), "amplitudes")
         if amplitude.ndim not in (1, 3) or len(amplitude) != len(points):
             raise InputError(f"The amplitude of {len(points)} points must be (n,) or (n, c, e), not {amplitude.shape}.")
         return amplitude

@@ -12,6 +12,7 @@ from scipy import ndimage, sparse
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Floats, Indices
+from cranioshape.checks import require_dimension
 
 _NUMBERS_AT_ONCE = 400_000  # so that a block and its temporaries stay in the processor's cache
 
@@ -45,9 +46,9 @@ class SmoothField(Field):
 
     def on_axes(self, axes: Sequence[Floats]) -> Floats:
         spacing = min(self.scale / 4, float(np.ptp(axes[0])) / 8)
-        if spacing < 1.2 * (axes[0][1] - axes[0][0]):
+        if len(axes[0]) < 2 or spacing < 1.2 * abs(axes[0][1] - axes[0][0]):
             return self._at_all(axes)
-        knots = [np.arange(np.floor(axis[0] / spacing) - 4, np.ceil(axis[-1] / spacing) + 5) for axis in axes]
+        knots = [np.arange(np.floor(axis.min() / spacing) - 4, np.ceil(axis.max() / spacing) + 5) for axis in axes]
         values = self._at_all([spacing * knot for knot in knots])
         for axis in range(len(axes)):
             values = ndimage.spline_filter1d(values, axis=axis)
@@ -68,6 +69,7 @@ class SplineField(Field):
 
     def __call__(self, points: Floats) -> Floats:
         *shape, components = self.coefficients.shape
+        require_dimension(points, len(shape))
         flat = self.coefficients.reshape(-1, components)
         return in_blocks(lambda block: spline_matrix(block, self.spacing, self.first, shape) @ flat, points, 64)
 
@@ -125,10 +127,13 @@ class Interpolation:
     def between(cls, sites: Floats) -> Interpolation:
         """From the nearest few of scattered sites (N, d). A site itself keeps its value."""
         tree = cKDTree(sites, balanced_tree=False)
-        spacing = float(np.median(tree.query(sites[:: len(sites) // 1000 + 1], 2)[0][:, 1]))
+        spacing = float(np.median(tree.query(sites[:: len(sites) // 1000 + 1], 2)[0][:, 1])) if len(sites) > 1 else 0.0
 
         def matrix(points: Floats) -> sparse.csr_array:
-            distance, index = tree.query(points, min(7, len(sites)), workers=-1)
+            require_dimension(points, sites.shape[1])
+            # The last neighbour only marks where the others' weights end. Among few sites it is at infinity.
+            distance, index = tree.query(points, min(7, len(sites) + 1), workers=-1)
+            index = np.minimum(index, len(sites) - 1)
             closeness = 1 / (distance + 1e-9 * spacing + 1e-30)
             weights = (closeness - closeness[:, -1:]) ** 2 + 1e-30
             weights /= weights.sum(1, keepdims=True)
@@ -143,6 +148,7 @@ class Interpolation:
         last = np.subtract(shape, 1)
 
         def matrix(points: Floats) -> sparse.csr_array:
+            require_dimension(points, len(shape))
             position = to_index(points).clip(0, last)
             index = np.floor(position)[:, :, None] + (0, 1)
             values = 1 - np.abs(position[:, :, None] - index)
@@ -156,5 +162,5 @@ class Interpolation:
         return (self.matrix(points).astype(flat.dtype) @ flat).reshape(len(points), *values.shape[1:])
 
     def field(self, values: Floats) -> Field:
-        """The field with these values (N, c) at the sites."""
-        return SmoothField(lambda points: in_blocks(lambda block: self(values, block), points, 8), 4 * self.spacing)
+        """The field with these values (N, c) at the sites. It has kinks, so no coarser grid can stand for it."""
+        return SmoothField(lambda points: in_blocks(lambda block: self(values, block), points, 8))

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cranioshape.arrays import Floats
+from cranioshape.checks import as_numbers, as_points, require_count
 from cranioshape.errors import InputError
 from cranioshape.gp.fields import Field, Interpolation, in_blocks
-from cranioshape.gp.kernels import Kernel, as_matrix, as_points
+from cranioshape.gp.kernels import Kernel, as_matrix
 
 
 class FiniteRank(Kernel):
@@ -28,6 +29,25 @@ class FiniteRank(Kernel):
     def diagonal(self, points: Floats) -> Floats:
         basis = self.basis(points).astype(float)
         return (basis**2).sum(1) if basis.ndim == 2 else basis @ basis.mT
+
+    def scaled(self, factor: float) -> Kernel:
+        return _Scaled(self, factor**0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scaled(FiniteRank):
+    kernel: FiniteRank
+    gain: float
+
+    @property
+    def finest(self) -> float:
+        return self.kernel.finest
+
+    def basis(self, points: Floats) -> Floats:
+        return self.gain * self.kernel.basis(points)
+
+    def combination(self, nodes: Floats, weights: Floats) -> Field:
+        return self.kernel.combination(nodes, self.gain**2 * weights)
 
 
 class Tabulated(FiniteRank):
@@ -49,14 +69,19 @@ class Tabulated(FiniteRank):
 
 
 class Empirical(Tabulated):
-    """The sample covariance (equation 3.11, over S - 1) of `examples` (S, N, c), fields given at `points` (N, d)."""
+    """The sample covariance (equation 3.11, over S - 1) of `examples` (S, N, c), fields given at `points` (N, d).
 
-    def __init__(self, points: Floats, examples: ArrayLike) -> None:
-        points, examples = as_points(points), np.asarray(examples, float)
+    Examples (S, N) are scalar fields. `mean` is the examples' mean, as a function of points.
+    """
+
+    def __init__(self, points: ArrayLike, examples: ArrayLike) -> None:
+        points, examples = as_points(points), as_numbers(examples, "examples")
+        examples = examples[:, :, None] if examples.shape[1:] == (len(points),) else examples
         if examples.ndim != 3 or examples.shape[1] != len(points) or len(examples) < 2:
             raise InputError(f"Give two or more examples at {len(points)} points as (S, N, c), not {examples.shape}.")
         deviations = np.moveaxis(examples - examples.mean(0), 0, -1) / np.sqrt(len(examples) - 1)
         super().__init__(np.ascontiguousarray(deviations), Interpolation.between(points))
+        self.mean = self.interpolation.field(examples.mean(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +127,12 @@ class Expansion(FiniteRank):
 
         return in_blocks(block, points, len(self.weights))
 
-    def eigenfunctions(self, points: Floats) -> Floats:
+    def eigenfunctions(self, points: ArrayLike) -> Floats:
         """The basis, with each mode scaled to a mean square of one."""
         return self.basis(as_points(points)) / np.sqrt(self.eigenvalues)
 
     def truncated(self, rank: int) -> Expansion:
+        require_count(rank=rank)
         lost = 1 - (1 - self.lost) * self.eigenvalues[:rank].sum() / self.eigenvalues.sum()
         return replace(self, weights=self.weights[:, :rank], eigenvalues=self.eigenvalues[:rank], lost=float(lost))
 

@@ -8,14 +8,20 @@ from functools import reduce
 from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
 from cranioshape.arrays import Floats
+from cranioshape.checks import as_points, require_dimension, require_finite_positive, require_positive
 from cranioshape.errors import InputError
 from cranioshape.gp.fields import Field, SmoothField, in_blocks
 
 
 def distances(a: Floats, b: Floats) -> Floats:
-    """All distances between points (n, d) and (m, d), by one matrix product, in the points' precision."""
+    """All distances between points (n, d) and (m, d), by one matrix product, in the points' precision.
+
+    Short distances far from the origin lose half their digits, which only a regression with noise can afford.
+    """
     squared = a @ (-2 * b.T)
     squared += (a * a).sum(1)[:, None]
     squared += (b * b).sum(1)
@@ -31,20 +37,24 @@ class Kernel(ABC):
 
     __array_ufunc__ = None  # so that a numpy number times a kernel is a kernel
 
-    def __call__(self, a: Floats, b: Floats) -> Floats:
-        return self.between(as_points(a), as_points(b))
+    def __call__(self, a: ArrayLike, b: ArrayLike) -> Floats:
+        a, b = as_points(a), as_points(b)
+        require_dimension(a, b.shape[1])
+        return self.between(a, b)
 
     @abstractmethod
-    def between(self, a: Floats, b: Floats) -> Floats: ...
+    def between(self, a: Floats, b: Floats) -> Floats:
+        """The same as a call, for points that are known to be arrays."""
 
-    @abstractmethod
     def diagonal(self, points: Floats) -> Floats:
         """Each point's covariance with itself: (n,) or (n, c, c)."""
+        blocks = np.array_split(points, len(points) // 32 + 1)
+        return np.concatenate([np.einsum("nn...->n...", self.between(block, block)) for block in blocks])
 
     @property
-    @abstractmethod
     def finest(self) -> float:
-        """The shortest distance over which the kernel changes much."""
+        """The shortest distance over which the kernel changes much, or zero if that is not known."""
+        return 0.0
 
     @property
     def terms(self) -> tuple[Kernel, ...]:
@@ -63,13 +73,17 @@ class Kernel(ABC):
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self.terms + other.terms) if isinstance(other, Kernel) else NotImplemented
 
+    def __radd__(self, other: int) -> Kernel:
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # where `sum` starts
+
     def __mul__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Kernel):
             return _Product(self, other)
         if not isinstance(other, Real):
             return NotImplemented
-        require_positive(factor=float(other))
-        return Sum(tuple(term.scaled(float(other)) for term in self.terms))
+        require_finite_positive(factor_of_a_kernel=float(other))
+        terms = tuple(term.scaled(float(other)) for term in self.terms)
+        return Sum(terms) if len(terms) > 1 else terms[0]
 
     __rmul__ = __mul__
 
@@ -83,14 +97,16 @@ class _Radial(Kernel):
     sd: float = 1.0
 
     def __post_init__(self) -> None:
-        require_positive(scale=self.scale, sd=self.sd)
+        require_positive(scale=self.scale)
+        require_finite_positive(sd=self.sd)
 
     @abstractmethod
     def of_distance(self, distance: Floats) -> Floats:
         """The covariance of two points that lie this far apart."""
 
     def between(self, a: Floats, b: Floats) -> Floats:
-        return self.of_distance(distances(a, b))
+        require_dimension(a, b.shape[1])
+        return self.of_distance(cdist(a, b))
 
     def diagonal(self, points: Floats) -> Floats:
         return np.full(len(points), float(self.sd) ** 2)
@@ -135,12 +151,21 @@ class Matern(_Radial):
         covariance *= -(self.sd**2)
         return covariance
 
+    @property
+    def finest(self) -> float:
+        return self.scale / (6 if self.order == 0.5 else 2)  # order 0.5 has a cusp
+
     def scaled(self, factor: float) -> Kernel:
         return Matern(self.scale, self.sd * factor**0.5, self.order)
 
 
 class Wu(_Radial):
     """`sd² (1 - r)⁴ (4 + 16 r + 12 r² + 3 r³) / 4` with `r = d / scale`, and zero from r = 1 on. Up to 3D."""
+
+    def between(self, a: Floats, b: Floats) -> Floats:
+        if a.shape[1] > 3:
+            raise InputError(f"The Wu kernel is no covariance in {a.shape[1]} dimensions. Use a Gaussian or a Matérn.")
+        return super().between(a, b)
 
     def of_distance(self, distance: Floats) -> Floats:
         r = np.minimum(distance / self.scale, 1)
@@ -193,7 +218,9 @@ def as_blocks(values: Floats, components: int) -> Floats:
     if values.ndim <= 2:
         return values[..., None, None] * np.eye(components)
     if values.shape[-1] != components:
-        raise InputError(f"The kernel is for vectors of {values.shape[-1]} components, not {components}.")
+        raise InputError(
+            f"The kernel is for vectors of {values.shape[-1]} components, not {components}. Use one that matches."
+        )
     return values
 
 
@@ -202,24 +229,18 @@ def as_matrix(values: Floats) -> Floats:
     return values if values.ndim == 2 else values.swapaxes(1, 2).reshape(len(values) * values.shape[2], -1)
 
 
-def as_points(points: Floats) -> Floats:
-    points = np.asarray(points, float)
-    if points.ndim != 2 or not np.isfinite(points).all():
-        raise InputError(f"Points must be finite numbers in an array (n, d); these have shape {points.shape}.")
-    return points
-
-
-def require_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not value > 0:
-            raise InputError(f"The {name.replace('_', ' ')} must be above zero, not {value}.")
+def traces(diagonal: Floats) -> Floats:
+    """A kernel's diagonal, summed over components if it has any, (n,)."""
+    return diagonal if diagonal.ndim == 1 else np.einsum("nii->n", diagonal)
 
 
 def _add(a: Floats, b: Floats) -> Floats:
     low, high = sorted((a, b), key=np.ndim)
-    return high + (low if low.ndim == high.ndim else as_blocks(low, high.shape[-1]))
+    return high + (low if high.ndim <= 2 else as_blocks(low, high.shape[-1]))
 
 
 def _multiply(a: Floats, b: Floats) -> Floats:
     low, high = sorted((a, b), key=np.ndim)
-    return high * (low if low.ndim == high.ndim else low[..., None, None])
+    if low.ndim > 2:
+        return high * as_blocks(low, high.shape[-1])
+    return high * (low if high.ndim <= 2 else low[..., None, None])

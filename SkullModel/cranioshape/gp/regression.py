@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.checks import as_indices, as_numbers
 from cranioshape.errors import InputError
 
 
@@ -25,23 +26,34 @@ class Observations:
     variances: Floats
 
     @classmethod
-    def of_vectors(cls, sites: Indices, vectors: Floats, variances: ArrayLike) -> Observations:
+    def of_vectors(cls, sites: ArrayLike, vectors: ArrayLike, variances: ArrayLike) -> Observations:
         """Observe whole vectors (n, d). The noise is a variance, one each (n,), or covariances (d, d) or (n, d, d)."""
-        (count, dimension), noise = vectors.shape, np.asarray(variances, float)
+        vectors, noise = as_numbers(vectors, "observed values"), as_numbers(variances, "noise variances")
+        if vectors.ndim != 2 or np.shape(sites) != vectors.shape[:1]:
+            raise InputError(
+                f"Give sites (n,) and a vector for each (n, d), not {np.shape(sites)} and {vectors.shape}."
+            )
+        count, dimension = vectors.shape
         if noise.shape not in ((), (count,), (dimension, dimension), (count, dimension, dimension)):
             raise InputError(
                 f"The noise of {count} vectors must be one number, (n,), (d, d) or (n, d, d), not {noise.shape}."
             )
-        if not np.isfinite(vectors).all():
-            raise InputError("An observed value is not a number. Leave its point out.")
         spreads, axes = principal_axes(noise[..., None, None] * np.eye(dimension) if noise.ndim < 2 else noise)
         axes, spreads = np.broadcast_to(axes, (count, dimension, dimension)), np.broadcast_to(spreads, vectors.shape)
         values = (axes @ vectors[:, :, None]).ravel()
         return cls(np.repeat(sites, dimension), axes.reshape(-1, dimension), values, spreads.ravel())
 
-    def at_least_rounding(self, prior_variances: Floats) -> Floats:
-        """The variances, raised to where rounding cannot make a regression singular."""
-        return np.maximum(self.variances, 1e-10 * prior_variances.max(initial=1e-20))
+    def check(self, count: int, components: int | None = None) -> None:
+        """Refuse what cannot be observations of a field at `count` sites."""
+        parts = self.sites, self.directions, self.values, self.variances
+        if [getattr(part, "ndim", 0) for part in parts] != [1, 2, 1, 1] or len({len(part) for part in parts}) > 1:
+            raise InputError("Observations must be arrays: sites (n,), directions (n, d), values (n,), variances (n,).")
+        if len(self):
+            as_indices(self.sites, count, "observed sites")
+        if components not in (None, given := self.directions.shape[1]):
+            raise InputError(f"The observed vectors must have {components} components, not {given}.")
+        if not (np.isfinite(self.directions).all() and np.isfinite(self.values).all() and (self.variances >= 0).all()):
+            raise InputError("Observations must be finite and their variances not negative. Leave the others out.")
 
     def __len__(self) -> int:
         return len(self.sites)
@@ -51,6 +63,11 @@ class Observations:
 
     def __getitem__(self, keep: Flags | Indices) -> Observations:
         return Observations(*(getattr(self, field.name)[keep] for field in fields(self)))
+
+
+def least_noise(prior_variances: Floats) -> float:
+    """The variance below which an observation counts as exact. Raised to it, no regression is singular."""
+    return 1e-10 * float(prior_variances.max(initial=1e-20))
 
 
 def principal_axes(covariances: Floats) -> tuple[Floats, Floats]:
@@ -81,6 +98,14 @@ def regress_weights(
     return linalg.cho_solve((factor, True), projected, check_finite=False), factor
 
 
+def weights_log_density(design: Floats, values: Floats, variances: Floats) -> float:
+    """The log of the density of the values under `regress_weights`' model, with standard normal weights."""
+    weights, factor = regress_weights(design, values, variances)
+    misfit = (values - design @ weights) / np.sqrt(variances)
+    spread = np.log(variances).sum() / 2 + np.log(np.diagonal(factor)).sum()
+    return standard_log_density(misfit) - float(weights @ weights / 2 + spread)
+
+
 def standard_log_density(values: Floats) -> float:
     """Of independent standard normal variables."""
     return -0.5 * float(values @ values + len(values) * np.log(2 * np.pi))
@@ -90,7 +115,7 @@ class Regression:
     """Exact regression (thesis equations 3.26 and 3.27) on n zero-mean observations.
 
     `covariance` (n, n) is their prior covariance, of which only the lower triangle is read. Methods take `cross`
-    (m, n), the prior covariance of m queries with the observations.
+    (m, n), the prior covariance of m queries with the observations. Values (n, c) are c independent fields.
     """
 
     def __init__(self, covariance: Floats, values: Floats, variances: Floats) -> None:
@@ -121,7 +146,8 @@ class Regression:
     @property
     def log_density(self) -> float:
         """The log of the density of the values."""
-        return standard_log_density(self.whitened) - float(np.log(np.diagonal(self._upper)).sum())
+        fields_seen = self.whitened.size // len(self.whitened)
+        return standard_log_density(self.whitened.ravel()) - fields_seen * float(np.log(np.diagonal(self._upper)).sum())
 
     def mean(self, cross: Floats) -> Floats:
         return cross @ self.weights.astype(cross.dtype)

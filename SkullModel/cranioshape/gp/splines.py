@@ -9,11 +9,15 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from cranioshape.arrays import Floats
-from cranioshape.gp.fields import SplineField, cubic_spline, knots_under, spline_matrix
-from cranioshape.gp.kernels import Kernel, Sum, require_positive
+from cranioshape.checks import as_points, require_count, require_dimension, require_finite_positive
+from cranioshape.errors import InputError
+from cranioshape.gp.fields import Field, SplineField, cubic_spline, knots_under, spline_matrix
+from cranioshape.gp.kernels import Kernel, Sum
 from cranioshape.gp.regression import Observations
 
 _MEAN_SQUARE = 151 / 315  # of the splines along one axis: the spline of degree 7 at zero
+_MOST_KNOTS = 30_000_000  # of one lattice, which then takes 0.7 GB in 3D
+_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 30  # enough for one step of a registration, whose matches are rougher still
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class BSpline(Kernel):
     sd: float = 1.0
 
     def __post_init__(self) -> None:
-        require_positive(spacing=self.spacing, sd=self.sd)
+        require_finite_positive(spacing=self.spacing, sd=self.sd)
 
     @property
     def finest(self) -> float:
@@ -38,6 +42,7 @@ class BSpline(Kernel):
             knots = np.unique(np.floor(v)[:, None] + np.arange(-1, 3))
             return cubic_spline(u[:, None] - knots) @ cubic_spline(knots[:, None] - v)
 
+        require_dimension(a, b.shape[1])
         matrix = reduce(np.multiply, map(along, a.T / self.spacing, b.T / self.spacing))
         matrix *= self._knot_variance(a)
         return matrix
@@ -46,19 +51,30 @@ class BSpline(Kernel):
         splines = cubic_spline((points / self.spacing % 1)[:, :, None] - np.arange(-1, 3))
         return self._knot_variance(points) * (splines**2).sum(2).prod(1)
 
-    def combination(self, nodes: Floats, weights: Floats) -> SplineField:
+    def combination(self, nodes: Floats, weights: Floats) -> Field:
         first, shape = knots_under(nodes, self.spacing)
+        if np.prod(shape, dtype=float) > _MOST_KNOTS:
+            return super().combination(nodes, weights)
         coefficients = spline_matrix(nodes, self.spacing, first, shape).T @ weights * self._knot_variance(nodes)
         return SplineField(coefficients.reshape(*shape, -1), first, self.spacing)
 
-    def regress(self, points: Floats, seen: Observations, tolerance: float = 0.03) -> SplineField:
-        """The posterior mean, from observations at `points[seen.sites]`, by conjugate gradients in linear time."""
-        nodes, directions = points[seen.sites].astype(np.float32), seen.directions.astype(np.float32)
+    def regress(self, points: Floats, seen: Observations, tolerance: float | None = None) -> SplineField:
+        """The posterior mean, from observations at `points[seen.sites]`, by conjugate gradients in linear time.
+
+        The equations are solved to a relative `tolerance`. Without one, a few steps give a rough answer.
+        """
+        if tolerance is not None and not 0 < tolerance < 1:
+            raise InputError(f"The tolerance must lie between 0 and 1, not {tolerance}.")
+        points, precision = as_points(points), np.float32 if tolerance is None else np.float64
+        seen.check(len(points))
+        nodes, directions = points[seen.sites].astype(precision), seen.directions.astype(precision)
         first, shape = knots_under(nodes, self.spacing)
+        if np.prod(shape, dtype=float) > _MOST_KNOTS:
+            raise InputError(f"A spacing of {self.spacing} needs {shape} knots over these points. Use a larger one.")
         splines, variance = spline_matrix(nodes, self.spacing, first, shape), self._knot_variance(nodes)
 
         def coefficients(pulls: Floats) -> Floats:
-            return splines.T @ (directions * (variance * pulls).astype(np.float32)[:, None])
+            return splines.T @ (directions * (variance * pulls).astype(precision)[:, None])
 
         # In units of each observation's prior SD, which is the Jacobi preconditioner.
         unit = 1 / np.sqrt(self.sd**2 * (directions**2).sum(1) + seen.variances)
@@ -68,7 +84,11 @@ class BSpline(Kernel):
             return unit * (np.einsum("nd,nd->n", shifts, directions) + seen.variances * unit * pulls)
 
         system = LinearOperator((len(seen),) * 2, apply, dtype=float)
-        pulls, _ = cg(system, unit * seen.values, rtol=tolerance, maxiter=int(20 * -np.log10(tolerance)))
+        rtol, steps = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if tolerance is None else (tolerance, 5000)
+        with np.errstate(divide="ignore", invalid="ignore"):  # exact observations may contradict each other
+            pulls, unfinished = cg(system, unit * seen.values, rtol=rtol, maxiter=steps)
+        if (unfinished and tolerance is not None) or not np.isfinite(pulls).all():
+            raise InputError(f"The regression did not reach a tolerance of {rtol}. Allow more noise or tolerance.")
         return SplineField(coefficients(unit * pulls).reshape(*shape, -1), first, self.spacing)
 
     def _knot_variance(self, points: Floats) -> float:
@@ -79,5 +99,6 @@ class Multiscale(Sum):
     """`levels` B-spline kernels (equation 4.14). Each has half the spacing of the last, and `decay` times its SD."""
 
     def __init__(self, spacing: float, sd: float = 1.0, levels: int = 3, decay: float = 0.5) -> None:
-        require_positive(number_of_levels=levels, decay=decay)
+        require_count(number_of_levels=levels)
+        require_finite_positive(spacing=spacing, sd=sd, decay=decay)
         super().__init__(tuple(BSpline(spacing / 2**level, sd * decay**level) for level in range(levels)))
