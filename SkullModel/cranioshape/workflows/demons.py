@@ -1,8 +1,7 @@
 """Registering one mesh, mask or image to another with Demons."""
 
 from collections.abc import Sequence
-from numbers import Integral
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -97,7 +96,12 @@ def demons(
     warp = Warp(method.run(*maps, domain, lambda done: tell(0.4 + 0.5 * done, "Registering")), start.pose)
 
     tell(0.9, "Checking the warp")
-    settings = {"method": "demons", "pose": pose, "regulariser": regulariser, "curvature": float(curvature)}
+    settings: dict[str, Any] = {
+        "method": "demons",
+        "pose": pose,
+        "regulariser": regulariser,
+        "curvature": float(curvature),
+    }
     settings |= {"spacing_mm": float(spacing), "smoothing_mm": float(smoothing), "iterations": counts}
     if regulariser == "elastic":
         settings |= {"poisson_ratio": float(poisson_ratio)}
@@ -132,7 +136,7 @@ def _check_levels(iterations: Sequence[int] | None, **lengths: float | None) -> 
         if length is not None and not 0 < length < np.inf:
             raise InputError(f"The {name} must be a length above zero, in mm, not {length}.")
     counts = np.array([1] if iterations is None else iterations, object)
-    if counts.ndim != 1 or not len(counts) or not all(isinstance(count, Integral) and count > 0 for count in counts):
+    if counts.ndim != 1 or not len(counts) or not all(isinstance(n, int | np.integer) and n > 0 for n in counts):
         raise InputError(f"Give the iterations as a count above zero per level, like (60, 30, 10), not {iterations!r}.")
 
 
