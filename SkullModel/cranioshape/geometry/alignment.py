@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from cranioshape.arrays import Floats
+from cranioshape.checks import as_numbers, as_weights
 from cranioshape.errors import InputError
 
 
@@ -24,7 +25,18 @@ class Pose:
     def identity(cls, dimension: int) -> Pose:
         return cls(np.eye(dimension), np.zeros(dimension))
 
-    def apply(self, points: Floats) -> Floats:
+    @property
+    def matrix(self) -> Floats:
+        """The homogeneous matrix, (d + 1, d + 1)."""
+        matrix = np.eye(len(self.rotation) + 1)
+        matrix[:-1] = np.column_stack([self.scale * self.rotation, self.translation])
+        return matrix
+
+    def apply(self, points: ArrayLike) -> Floats:
+        """Move points (..., d)."""
+        points = np.asarray(points)
+        if points.shape[-1:] != (dimension := len(self.rotation),):
+            raise InputError(f"The pose moves points (n, {dimension}), not {points.shape}. Of a surface, give .points.")
         return points @ (self.scale * self.rotation).T + self.translation
 
     def turn(self, vectors: Floats) -> Floats:
@@ -39,23 +51,43 @@ class Pose:
 
 def align(source: ArrayLike, target: ArrayLike, weights: Floats | None = None, *, scale: bool = False) -> Pose:
     """Umeyama's motion that takes `source` (N, d) closest to `target`, in weighted least squares. Never a mirroring."""
-    source, target = np.asarray(source), np.asarray(target)
-    if source.shape != target.shape or source.ndim != 2:
+    pose, settled = _umeyama(*_paired(source, target, weights), scale)
+    if not settled:
+        raise InputError("The points leave the turn open, as on one line in 3D. Give more, spread in all directions.")
+    return pose
+
+
+def _paired(source: ArrayLike, target: ArrayLike, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    source, target = as_numbers(source, "points"), as_numbers(target, "points")
+    if source.shape != target.shape or source.ndim != 2 or not source.size:
         raise InputError(f"Points of shapes {source.shape} and {target.shape} do not pair up. Give both as (N, d).")
-    weights = np.ones(len(source)) if weights is None else weights
+    return source, target, as_weights(weights, len(source))
+
+
+def _umeyama(source: Floats, target: Floats, weights: Floats, scale: bool) -> tuple[Pose, bool]:
+    """A best motion, and whether the points span enough directions to single it out."""
     source_centre, target_centre = (np.average(points, axis=0, weights=weights) for points in (source, target))
     arms = source - source_centre
     cross = (target - target_centre).T @ (weights[:, None] * arms)
-    left, _, right = np.linalg.svd(cross)
+    left, strengths, right = np.linalg.svd(cross)
     left[:, -1] *= np.sign(np.linalg.det(left @ right))
     rotation = left @ right
-    factor = float((cross * rotation).sum() / (weights @ arms**2).sum()) if scale else 1.0
-    return Pose(rotation, target_centre - factor * rotation @ source_centre, factor)
+    factor = 1.0
+    if scale:
+        agreement, spread = float((cross * rotation).sum()), float((weights @ arms**2).sum())
+        if not (agreement > 0 and np.ptp(source, axis=0).any() and np.ptp(target, axis=0).any()):
+            raise InputError("No positive scale fits these points. Check that they are spread out and in one order.")
+        factor = agreement / spread
+    # Points that all coincide leave only the rounding of their centre.
+    noise = 1e-10 * strengths[0] + 1e-20 * weights.sum() * np.abs(source).max() * np.abs(target).max()
+    settled = bool((strengths[:-1] > noise).all())
+    return Pose(rotation, target_centre - factor * rotation @ source_centre, factor), settled
 
 
 def procrustes_distance(a: ArrayLike, b: ArrayLike, weights: Floats | None = None, *, scale: bool = False) -> float:
     """The root mean square distance that is left once points `a` (N, d) are aligned to `b` (thesis equation 3.5)."""
-    gaps = align(a, b, weights, scale=scale).apply(np.asarray(a)) - b
+    a, b, weights = _paired(a, b, weights)
+    gaps = _umeyama(a, b, weights, scale)[0].apply(a) - b
     return float(np.sqrt(np.average((gaps**2).sum(1), weights=weights)))
 
 
@@ -66,14 +98,17 @@ def generalised_procrustes(
 
     With `scale`, the mean keeps the shapes' average size.
     """
-    shapes = np.asarray(shapes)
+    shapes = as_numbers(shapes, "shapes' points", keep_single=True)
+    if shapes.ndim != 3 or not shapes.size:
+        raise InputError(f"Give the points of all shapes as one array (S, N, d), not {shapes.shape}.")
+    weights = as_weights(weights, shapes.shape[1])
 
     def size(shape: Floats) -> float:
         arms = shape - np.average(shape, axis=0, weights=weights)
         return float(np.sqrt(np.average((arms**2).sum(1), weights=weights)))
 
     mean, usual = shapes[0] if start is None else start, np.mean([size(shape) for shape in shapes])
-    moved = np.empty(shapes.shape, np.result_type(shapes.dtype, np.float32))
+    moved = np.empty_like(shapes)
     for _ in range(100):
         for shape, place in zip(shapes, moved, strict=True):
             place[:] = align(shape, mean, weights, scale=scale).apply(shape)

@@ -145,7 +145,10 @@ class LowRankProcess:
         return coefficients, root
 
     def posterior(self, observations: Observations) -> LowRankProcess:
-        coefficients, root = self.weight_posterior(observations)
+        return self.given_weights(*self.weight_posterior(observations))
+
+    def given_weights(self, coefficients: Floats, root: Floats) -> LowRankProcess:
+        """The process if its coefficients have this mean, and this root of their covariance."""
         return self._mixed(self.instance(coefficients), root)
 
     def truncated(self, rank: int) -> LowRankProcess:

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.arrays import Floats, Indices
+from cranioshape.checks import as_indices, as_numbers, require_kind
 from cranioshape.errors import InputError
-from cranioshape.geometry.alignment import generalised_procrustes
+from cranioshape.geometry.alignment import Pose, generalised_procrustes
 from cranioshape.geometry.sampling import thinned
 from cranioshape.geometry.surface import Surface
 from cranioshape.gp.fields import Interpolation
 from cranioshape.gp.finite import Tabulated
-from cranioshape.gp.kernels import Kernel, require_positive
+from cranioshape.gp.kernels import Kernel
 from cranioshape.gp.lowrank import LowRankProcess
-from cranioshape.gp.process import GaussianProcess
 from cranioshape.gp.regression import Observations
 from cranioshape.model.covariance import Covariance, Residual
+from cranioshape.model.generic import kernel_modes
 from cranioshape.model.learning import principal_modes
-
-_QUADRATURE_POINTS = 4000  # a kernel's eigenfunctions are found over about this many vertices, however fine the mesh
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,13 @@ class ShapeModel:
         if len(shapes) < 2:
             raise InputError(f"A model needs at least two shapes, not {len(shapes)}.")
         for number, shape in enumerate(shapes, 1):
+            _require_mesh(shape, f"shape {number}")
             if shape.points.shape != shapes[0].points.shape or not _same_cells(shape.cells, shapes[0].cells):
                 raise InputError(f"Shape {number} has another mesh than the first. Register one reference to them all.")
-        points, areas = np.array([shape.points for shape in shapes]), np.mean([shape.areas for shape in shapes], axis=0)
+        points = np.array([shape.points for shape in shapes])
+        areas = np.mean([shape.areas / shape.areas.sum() for shape in shapes], axis=0)
         points = generalised_procrustes(points, areas, scale=scale) if align else points
-        modes = principal_modes(points, shapes[0].moved_to(points.mean(0)).areas, rank)
+        modes = principal_modes(points, _weights(shapes[0].moved_to(points.mean(0))), rank)
         return cls(shapes[0].cells, modes, info={"subjects": len(shapes)})
 
     @classmethod
@@ -73,13 +74,9 @@ class ShapeModel:
         cls, reference: Surface, kernel: Kernel, *, tolerance: float = 0.01, rank: int | None = None
     ) -> ShapeModel:
         """The deformations of one surface under a kernel, but for `tolerance` of their variance or to `rank` modes."""
-        sites, areas = thinned(reference, _QUADRATURE_POINTS)
-        process = GaussianProcess(kernel).low_rank(
-            reference.points[sites], tolerance=tolerance, rank=rank, weights=areas
-        )
-        blocks = np.array_split(reference.points, len(reference.points) // 5000 + 1)
-        basis = np.concatenate([process.marginal(block).basis.astype(np.float32) for block in blocks])
-        return cls(reference.cells, LowRankProcess(reference.points, basis))
+        _require_mesh(reference, "reference")
+        basis = kernel_modes(kernel, reference.points, reference.areas, partial(thinned, reference), tolerance, rank)
+        return cls(reference.cells, LowRankProcess(reference.points.astype(float), basis))
 
     @cached_property
     def mean(self) -> Surface:
@@ -92,7 +89,7 @@ class ShapeModel:
     @property
     def variances(self) -> Floats:
         """The spectrum: each mode's mean squared displacement over the surface, in mm²."""
-        return self.modes.variances(self.mean.areas)
+        return self.modes.variances(_weights(self.mean))
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -112,8 +109,8 @@ class ShapeModel:
         """The shape with these coefficients, in standard deviations. Those left off the end are zero."""
         return self.mean.moved_to(self.modes.instance(coefficients))
 
-    def sample(self, rng: np.random.Generator) -> Surface:
-        """A random shape from the modes."""
+    def sample(self, rng: np.random.Generator | int) -> Surface:
+        """A random shape from the modes, given a generator or a seed."""
         return self.mean.moved_to(self.modes.sample(rng))
 
     def mode(self, index: int, sd: float = 1.0) -> Surface:
@@ -122,12 +119,14 @@ class ShapeModel:
 
     def coefficients(self, shape: Surface) -> Floats:
         """Those of the instance closest to a shape that has the model's vertices and pose."""
-        return self.modes.coefficients(shape.points, self.mean.areas)
+        require_kind(shape, Surface, "shape")
+        return self.modes.coefficients(shape.points, _weights(self.mean))
 
     def project(self, shape: Surface) -> Surface:
         return self.instance(self.coefficients(shape))
 
     def log_density(self, coefficients: ArrayLike) -> float:
+        """Of the coefficients, which are standard normal."""
         return self.modes.log_density(coefficients)
 
     def variability(self) -> Floats:
@@ -139,7 +138,7 @@ class ShapeModel:
 
         `noise_variance`, in mm², is one number, one per vertex (n,), a covariance (d, d), or one each (n, d, d).
         """
-        sites, positions = self._vertices(vertices), np.asarray(positions, float)
+        sites, positions = self._vertices(vertices), as_numbers(positions, "positions")
         if positions.shape != (shape := (len(sites), self.mean.dimension)):
             raise InputError(f"The positions of {len(sites)} vertices must have shape {shape}, not {positions.shape}.")
         return self.with_modes(self.modes.posterior(Observations.of_vectors(sites, positions, noise_variance)))
@@ -160,22 +159,33 @@ class ShapeModel:
         added = ShapeModel.from_kernel(self.mean, kernel, tolerance=tolerance, rank=rank)
         return self.with_modes(self.modes.augmented(added.modes.basis))
 
+    def moved(self, pose: Pose) -> ShapeModel:
+        """The model in another frame. The same coefficients give the same shape, moved."""
+        require_kind(pose, Pose, "pose")
+        mean = pose.apply(self.mean.points)
+        basis = (pose.scale * pose.rotation).astype(self.modes.basis.dtype) @ self.modes.basis
+        return replace(self, modes=LowRankProcess(mean, basis), residual=None)
+
     def truncated(self, rank: int) -> ShapeModel:
-        require_positive(rank=rank)
         return replace(self, modes=self.modes.truncated(rank), residual=None)
 
     def with_modes(self, modes: LowRankProcess) -> ShapeModel:
         """The same mesh under another process. The residual was calibrated for the old modes, so it is dropped."""
-        return replace(self, modes=modes.principal(self.mean.areas), residual=None)
+        return replace(self, modes=modes.principal(_weights(self.mean.moved_to(modes.mean))), residual=None)
 
     def _vertices(self, vertices: ArrayLike) -> Indices:
-        chosen: Indices | Flags = np.asarray(vertices)
-        count = len(self.mean.points)
-        if chosen.dtype == bool and chosen.shape == (count,):
-            return np.flatnonzero(chosen)
-        if chosen.ndim != 1 or chosen.dtype.kind not in "iu" or not ((chosen >= 0) & (chosen < count)).all():
-            raise InputError(f"Vertices must be a list of numbers from 0 to {count - 1}, or one flag per vertex.")
-        return chosen
+        return as_indices(vertices, len(self.mean.points), "vertices")
+
+
+def _weights(surface: Surface) -> Floats:
+    """Areas. Vertices in no cell, as in a marginal, count next to nothing; if there are only those, they count alike."""
+    return np.where(surface.areas > 0, surface.areas, 1e-6 * surface.areas.mean() or 1.0)
+
+
+def _require_mesh(surface: Surface, name: str) -> None:
+    require_kind(surface, Surface, name)
+    if not (surface.is_valid and surface.areas.any()):
+        raise InputError(f"The {name} has no area, or points that are not finite. Give triangles, or segments in 2D.")
 
 
 def _same_cells(a: Indices, b: Indices) -> bool:
