@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from matplotlib.figure import Figure
-from scipy import ndimage, special
+from scipy import special
 from scipy.spatial.transform import Rotation
 
 import cranioshape
@@ -125,8 +125,8 @@ def test_a_ball_has_its_distance_and_curvature(dimension):
     assert np.array_equal(inside[np.abs(radii - 10) > 0.05], (radii < 10)[np.abs(radii - 10) > 0.05])
     distance, near = signed_distance(Volume(inside, grid)), np.abs(radii - 10) < 2
     assert np.abs(distance.values - (radii - 10))[near].mean() < 0.22
-    curvature = mean_curvature(Volume(ndimage.gaussian_filter(distance.values, 2), grid))
-    assert (curvature.values * radii)[near].mean() == pytest.approx(dimension - 1, rel=0.07)
+    curvature = mean_curvature(Volume(radii - 10, grid))
+    assert (curvature.values * radii)[near].mean() == pytest.approx(dimension - 1, rel=0.01)
 
 
 def bend(points):
