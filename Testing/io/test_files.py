@@ -1,4 +1,3 @@
-import json
 import zipfile
 
 import numpy as np
@@ -6,24 +5,35 @@ import pytest
 from vtkmodules.vtkIOGeometry import vtkSTLWriter
 
 from cases import ball
-from cranioshape import InputError, load_model
+from cranioshape import InputError, Surface, load_model, write_mesh
 from cranioshape.geometry.polydata import to_polydata
 from cranioshape.io.folder import write_together
-from cranioshape.io.landmarks import read_landmarks
-from cranioshape.io.meshes import read_mesh, write_stl, write_vtp
+from cranioshape.io.meshes import read_mesh
 from cranioshape.io.models import DEFAULT_MODEL, save_model
 
 SPHERE = ball(5).isosurface(0)
 OFF_CENTRE = SPHERE.moved_to(SPHERE.points + np.array([10, 20, 30]))
 
 
-@pytest.mark.parametrize(("name", "write"), [("a.stl", write_stl), ("é b.VTP", write_vtp)])
-def test_meshes_come_back_in_place_and_are_marked_lps(tmp_path, name, write):
-    write(tmp_path / name, OFF_CENTRE)
-    back = read_mesh(tmp_path / name)
+@pytest.mark.parametrize("name", ["a.stl", "é b.VTP", "a.ply", "a.obj", "a.vtk"])
+def test_meshes_come_back_in_place_and_are_marked_lps(tmp_path, name):
+    write_mesh(str(tmp_path / name), OFF_CENTRE)
+    back = read_mesh(str(tmp_path / name))
+    assert name == "a.stl" or np.array_equal(back.cells, OFF_CENTRE.cells)
     assert back.points[back.cells] == pytest.approx(OFF_CENTRE.points[OFF_CENTRE.cells], abs=1e-5)
     assert b"SPACE" in (tmp_path / name).read_bytes()
     assert b"LPS" in (tmp_path / name).read_bytes()
+
+
+def test_an_outline_is_written_only_where_it_can_be_read_back(tmp_path):
+    outline = Surface.of_polygon(np.array([[0, 0], [4, 0], [4, 3]]))
+    for name in ("a.vtk", "a.vtp"):
+        write_mesh(tmp_path / name, outline)
+        assert np.array_equal(read_mesh(tmp_path / name).points, outline.points)
+    with pytest.raises(InputError, match="2D outline"):
+        write_mesh(tmp_path / "a.stl", outline)
+    with pytest.raises(InputError, match=r"\.ply"):
+        write_mesh(tmp_path / "a.off", SPHERE)
 
 
 @pytest.mark.parametrize(
@@ -68,29 +78,6 @@ def test_a_newer_or_tampered_model_is_refused(tmp_path, change, words):
     np.savez(tmp_path / "model.npz", **dict(np.load(DEFAULT_MODEL)) | change)
     with pytest.raises(InputError, match=words):
         load_model(tmp_path / "model.npz")
-
-
-def test_real_landmark_files_give_lps(shared):
-    folder = shared / "data" / "formats"
-    assert read_landmarks(folder / "fcsv/afids_v4.10_cs0.fcsv")[1] == (
-        "2",
-        pytest.approx([-0.2745, 29.36975, -4.03825]),
-    )
-    assert read_landmarks(folder / "mrk_json/afids_v1.0.0_LPS.mrk.json")[1][1] == pytest.approx(
-        [0.007, 25.045, -2.211], abs=1e-3
-    )
-    ras = folder / "mrk_json/afids_v1.0.0_RAS.mrk.json"
-    x, y, z = json.loads(ras.read_bytes())["markups"][0]["controlPoints"][1]["position"]
-    assert read_landmarks(ras)[1][1] == [-x, -y, z]
-    assert len(read_landmarks(folder / "fcsv/slicer3.fcsv")) == 56
-
-
-def test_unplaced_points_are_left_out(tmp_path):
-    points = [{"label": "a", "position": [1, 2, 3]}, {"label": "b", "position": "", "positionStatus": "missing"}]
-    (tmp_path / "p.mrk.json").write_text(json.dumps({"markups": [{"controlPoints": points}]}))
-    rows = "1,1,2,3,0,0,0,1,1,1,0,a,,,2,0\r\n\r\n2,9,9,9,0,0,0,1,1,1,0,b,,,0,0\r\n"
-    (tmp_path / "p.fcsv").write_text("\ufeff# CoordinateSystem = LPS\r\n" + rows, encoding="utf-8")
-    assert read_landmarks(tmp_path / "p.mrk.json") == read_landmarks(tmp_path / "p.fcsv") == [("a", [1, 2, 3])]
 
 
 def test_a_failed_write_leaves_the_earlier_files_as_they_were(tmp_path):

@@ -14,6 +14,10 @@ RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _STDERR = 2
 
 
+class UnsupportedError(InputError):
+    """A file cannot be used, although it is not damaged."""
+
+
 class LossWarning(UserWarning):
     """A file was written, but its format cannot hold everything as it was."""
 

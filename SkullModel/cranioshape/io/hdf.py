@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cranioshape.errors import InputError
+from cranioshape.io.conventions import UnsupportedError
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def read_hdf(path: Path) -> Tree:
         else:
             tree.groups[name] = dict(node.attrs)
 
-    with h5py.File(path, "r", locking=False) as file:
+    # Through a Python file, HDF5 takes no lock, which a network drive or an open viewer would refuse.
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
         file.visititems(collect)
     return tree
 
@@ -66,7 +67,7 @@ def _h5py() -> Any:
     try:
         import h5py
     except ImportError as error:
-        raise InputError(
+        raise UnsupportedError(
             'Statismo files need the package h5py. Run "pip install h5py", or in Slicer\'s Python console '
             'slicer.util.pip_install("h5py").'
         ) from error

@@ -39,9 +39,10 @@ def write_hdf_json(path: Path, tree: Tree) -> None:
         for name in sorted(parents | set(tree.groups))
     }
     for collection, names in (("groups", sorted(set(groups) - {"."})), ("datasets", tree.datasets)):
-        for name in map(PurePosixPath, names):
-            link = {"class": "H5L_TYPE_HARD", "collection": collection, "id": _key(str(name)), "title": name.name}
-            groups[str(name.parent)]["links"].append(link)
+        for name in names:
+            parent, _, title = name.rpartition("/")
+            link = {"class": "H5L_TYPE_HARD", "collection": collection, "id": _key(name), "title": title}
+            groups[parent or "."]["links"].append(link)
     head = {"apiVersion": "1.0.0", "root": _key("."), "groups": {_key(name): each for name, each in groups.items()}}
     with path.open("w", encoding="ascii") as stream:
         stream.write(f'{json.dumps(head)[:-1]}, "datasets": {{')

@@ -72,7 +72,7 @@ def table_text(marks: Sequence[Mark]) -> str:
 def _rows(text: str) -> list[Row]:
     """The numbered lines that are neither empty nor comments, without their trailing empty cells."""
     lines = ["" if line.lstrip(' "').startswith("#") else line for line in text.split("\n")]
-    last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
+    last = next((line for line in reversed(lines) if re.search(r"\d", line)), text)
     bare = re.sub(r'"[^"]*"', "", last).strip()
     delimiter = next((each for each in "\t;," if bare.count(each) >= 2), "," if "," in bare else " ")
     reader = csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cranioshape.errors import InputError
+from cranioshape.io.conventions import UnsupportedError
 from cranioshape.model.shape import Landmark, ShapeModel
 
 FORMAT, VERSION = "cranioshape-model", 1
@@ -25,7 +25,9 @@ def parse_header(text: str | bytes, name: str) -> dict[str, Any]:
     if header["format"] != FORMAT:
         raise ValueError("another format")
     if header["version"] > VERSION:
-        raise InputError(f"{name} has model format {header['version']}, from a newer release. Update CranioShape.")
+        raise UnsupportedError(
+            f"{name} has model format {header['version']}, from a newer release. Update CranioShape."
+        )
     return header
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cranioshape.errors import InputError
-from cranioshape.io.conventions import LossWarning, ending_of, require_file
+from cranioshape.io.conventions import LossWarning, UnsupportedError, ending_of, require_file
 from cranioshape.io.folder import write_file
 from cranioshape.io.hdf import read_hdf, write_hdf
 from cranioshape.io.hdf_json import read_hdf_json, write_hdf_json
@@ -57,7 +57,7 @@ def read_model(path: Path, group: str | None = None) -> ShapeModel | Deformation
         else:
             model = model_in(read_hdf_json(path), path.name, group)
         _check(model)
-    except InputError:
+    except UnsupportedError:
         raise
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(

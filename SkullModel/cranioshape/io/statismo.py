@@ -13,6 +13,7 @@ from cranioshape.errors import InputError
 from cranioshape.geometry.curves import oriented_curve
 from cranioshape.geometry.surface import Surface
 from cranioshape.gp.lowrank import LowRankProcess
+from cranioshape.io.conventions import UnsupportedError
 from cranioshape.io.hdf import Tree, text_of, under
 from cranioshape.io.meshes import read_mesh
 from cranioshape.io.model_header import annotations_in, annotations_of, header_text, parse_header
@@ -104,7 +105,7 @@ def _group(tree: Tree, name: str, wanted: str | None) -> str:
         if group in found:
             return group
     listed = ", ".join(f"/{group}" for group in sorted(found))
-    raise InputError(f'{name} holds models under {listed}. Take one out with "cranioshape convert --group".')
+    raise UnsupportedError(f'{name} holds models under {listed}. Take one out with "cranioshape convert --group".')
 
 
 def _mesh(tree: Tree, name: str) -> tuple[int, Indices]:
@@ -128,8 +129,10 @@ def _mesh(tree: Tree, name: str) -> tuple[int, Indices]:
     return dimension, np.ascontiguousarray(cells, np.int32)
 
 
-def _no_surface(name: str, what: str) -> InputError:
-    return InputError(f"{name} is a model of {what}, not of a surface. Give one of triangles, or of a 2D outline.")
+def _no_surface(name: str, what: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{name} is a model of {what}, not of a surface. Give one of triangles, or of a 2D outline."
+    )
 
 
 def _holds_deviations(tree: Tree, whole: Tree, name: str) -> bool:
@@ -139,7 +142,9 @@ def _holds_deviations(tree: Tree, whole: Tree, name: str) -> bool:
         return True
     major, minor = (int(np.asarray(stated[part]).item()) for part in ("majorVersion", "minorVersion"))
     if major != 1 and (major, minor) not in ((0, 8), (0, 9)):
-        raise InputError(f"{name} has Statismo's format {major}.{minor}, which is unknown. Save it in format 0.9.")
+        raise UnsupportedError(
+            f"{name} has Statismo's format {major}.{minor}, which is unknown. Save it in format 0.9."
+        )
     return (major, minor) == (0, 8)
 
 

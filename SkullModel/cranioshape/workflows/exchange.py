@@ -15,7 +15,7 @@ from cranioshape.model.shape import ShapeModel
 
 
 def describe(path: Path) -> dict[str, Any]:
-    """A model's size, variance, provenance and terms. `total_variance` is the trace of the modes' covariance, in mm²."""
+    """A model's size, provenance and terms. `total_variance` is the trace of the modes' covariance, in mm²."""
     model = read_model(path)
     basis = model.modes.basis
     facts = {
