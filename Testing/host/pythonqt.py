@@ -48,7 +48,9 @@ def _method(name, function):
     def call(*arguments, **keywords):
         if keywords:
             raise ValueError(f"PythonQt takes no keyword arguments: {name}({', '.join(keywords)})")
-        return wrap(function(*_arguments(name, arguments)))
+        result = function(*_arguments(name, arguments))
+        # PySide6 also returns the chosen filter, which C++ and PythonQt do not.
+        return wrap(result[0] if name == "getOpenFileName" else result)
 
     return call
 

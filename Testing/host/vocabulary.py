@@ -36,7 +36,7 @@ VOCABULARY = {
         methods="setDefaultButton",
         enum_values="Yes No Cancel Warning",
     ),
-    "QFileDialog": Words(methods="getExistingDirectory"),
+    "QFileDialog": Words(methods="getExistingDirectory getOpenFileName"),
     "qMRMLWidget": Words(methods="setMRMLScene", signals="mrmlSceneChanged(vtkMRMLScene*)"),
     "qMRMLNodeComboBox": Words(
         methods="currentNode setCurrentNode setMRMLScene", signals="currentNodeChanged(vtkMRMLNode*)"

@@ -5,6 +5,7 @@ import slicer
 import cranioshape
 from host import scenery, user
 from host.scenery import FLIP
+from small_models import small_model
 
 
 @pytest.fixture
@@ -60,3 +61,44 @@ def test_the_panel_follows_the_console_and_the_scene(panel):
     slicer.mrmlScene.Clear(False)
     user.press(panel.ui.showButton)
     assert panel.sliders[1].value == 0.0
+
+
+def open_file(panel, path):
+    with user.answering(path):
+        user.press(panel.ui.openButton)
+
+
+@pytest.mark.filterwarnings("ignore:The modes")
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_a_foreign_model_takes_the_place_of_the_skull(panel, tmp_path, dimension):
+    model = small_model(dimension, rank=3)
+    cranioshape.save_model(tmp_path / "ball.h5", model)
+    model = cranioshape.load_model(tmp_path / "ball.h5")
+    user.drag(panel.sliders[5], 1.0)
+    open_file(panel, tmp_path / "ball.h5")
+    user.drag(panel.sliders[2], 2.0)
+    assert np.allclose(shown_lps(panel)[:, :dimension], model.mode(2, 2.0).points, atol=1e-3)
+    assert [slider.enabled for slider in panel.sliders] == [True] * 3 + [False] * 5
+    assert panel.ui.infoLabel.text.startswith("ball.h5: 3 modes.")
+    assert "Terms: not stated" in panel.ui.infoLabel.text
+
+    user.press(panel.ui.showButton)
+
+    assert len(shown_lps(panel)) == len(cranioshape.load_model().mean.points)
+    assert len(slicer.util.getNodes("*(synthetic)*")) == 1
+
+
+def test_a_file_that_is_no_model_leaves_the_skull(panel, tmp_path):
+    (tmp_path / "notes.h5").write_text("notes")
+    open_file(panel, tmp_path / "notes.h5")
+    assert "notes.h5 is damaged" in panel.ui.errorLabel.text
+    user.drag(panel.sliders[0], 1.0)
+    assert np.allclose(shown_lps(panel), cranioshape.load_model().mode(0).points, atol=1e-3)
+
+
+def test_a_scene_whose_model_file_has_gone_says_so(panel, tmp_path):
+    panel.logic.model_file = str(tmp_path / "gone.h5")
+    assert "gone.h5 does not exist" in panel.ui.errorLabel.text
+    user.press(panel.ui.showButton)
+    assert panel.ui.exploreSection.visible
+    assert not panel.ui.errorLabel.visible

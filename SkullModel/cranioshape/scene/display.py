@@ -20,6 +20,8 @@ _CAMERA_DISTANCE_MM = 480.0  # a whole skull fills Slicer's default 30 degree vi
 
 
 def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
+    if not triangles.GetNumberOfPolys():  # a 2D outline has no faces to shade
+        return triangles
     normals = vtkTriangleMeshPointNormals()
     normals.SetInputData(triangles)
     normals.Update()

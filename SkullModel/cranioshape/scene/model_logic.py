@@ -1,11 +1,13 @@
 """SkullModel without its panel."""
 
 import json
+import os
 from collections.abc import Sequence
-from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 import cranioshape
@@ -18,18 +20,30 @@ if TYPE_CHECKING:
 
 VARIABILITY, PLAIN_BONE = "variability_mm", "bone"
 _FRONT_RIGHT_ABOVE = np.array([0.6, 0.75, 0.25])
+_ABOVE = np.array([0.0, 0.0, 1.0])
 
 
 class ModelLogic(ScriptedLoadableModuleLogic):
-    """Keeps one model node, which shows the shipped shape model at some coefficients."""
+    """Keeps one model node, which shows a shape model at some coefficients: the shipped one, or that of a file."""
 
     skull = NodeChoice()
     view = TextChoice(PLAIN_BONE)
+    model_file = TextChoice()
     _coefficients = TextChoice("[]")
+    _loaded: "tuple[str, ShapeModel, np.ndarray] | None" = None
 
-    @cached_property
+    @property
     def model(self) -> "ShapeModel":
-        return cranioshape.load_model()
+        return self._model_and_variability()[0]
+
+    def open(self, path: str | os.PathLike[str] | None = None) -> Node:
+        """Show the mean of a model file of any format in place of the present model. None gives the shipped one."""
+        file = "" if path is None else str(Path(path).absolute())
+        self._load(file)
+        if self.skull:
+            slicer.mrmlScene.RemoveNode(self.skull)
+        self.model_file = file
+        return self.show()
 
     @property
     def coefficients(self) -> list[float]:
@@ -39,17 +53,19 @@ class ModelLogic(ScriptedLoadableModuleLogic):
         """Show the skull at coefficients of the first modes, in SD, and return its node. None gives the mean."""
         from cranioshape.geometry.polydata import to_polydata  # loads scipy, which Slicer's start should not wait for
 
-        surface = self.model.instance(np.array(coefficients, dtype=float))
-        in_ras = surface.moved_to(surface.points * RAS_TO_LPS)  # the flip is its own inverse
-        polydata = to_polydata(in_ras, {VARIABILITY: self._variability})
+        model, variability = self._model_and_variability()
+        surface = model.instance(np.array(coefficients, dtype=float))
+        in_ras = surface.moved_to(surface.points * RAS_TO_LPS[: surface.dimension])  # the flip is its own inverse
+        polydata = to_polydata(in_ras, {VARIABILITY: variability})
         self._coefficients = json.dumps([float(each) for each in coefficients])
         if self.skull:
             self.skull.SetAndObservePolyData(display.smooth_shaded(polydata))
             self.skull.GetDisplayNode().SetVisibility(True)
         else:
-            self.skull = display.add_bone_model("Skull model (synthetic)", polydata)
+            name = Path(self.model_file).name or "Skull model"
+            self.skull = display.add_bone_model(f"{name} (synthetic)", polydata)
             self.choose_view(self.view)
-            display.look_at(self.skull, _FRONT_RIGHT_ABOVE)
+            display.look_at(self.skull, _FRONT_RIGHT_ABOVE if surface.dimension == 3 else _ABOVE)
         return self.skull
 
     def choose_view(self, view: str) -> None:
@@ -62,6 +78,12 @@ class ModelLogic(ScriptedLoadableModuleLogic):
             display.colour_as_bone(self.skull)
         self.view = view
 
-    @cached_property
-    def _variability(self) -> np.ndarray:
-        return self.model.variability()
+    def _model_and_variability(self) -> "tuple[ShapeModel, np.ndarray]":
+        if self._loaded and self._loaded[0] == self.model_file:
+            return self._loaded[1:]
+        return self._load(self.model_file)[1:]
+
+    def _load(self, file: str) -> "tuple[str, ShapeModel, np.ndarray]":
+        model = cranioshape.load_model(file or None)
+        self._loaded = file, model, model.variability()
+        return self._loaded

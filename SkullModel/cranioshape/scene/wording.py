@@ -34,11 +34,12 @@ def landmark_summary(named: Sequence[str], others: Sequence[str]) -> str:
     return "\n".join(f"{kind}: {', '.join(names)}" for kind, names in kinds.items() if names) or "No point is placed."
 
 
-def model_summary(info: Mapping[str, Any], rank: int) -> str:
+def model_summary(info: Mapping[str, Any], rank: int, file_name: str) -> str:
+    subjects = f", from {info['subjects']} subjects" if "subjects" in info else ""
     return _paragraphs(
-        f"{info['name']}: {rank} modes, from {info['subjects']} subjects.",
-        f"Population: {info['population']}",
-        f"Terms: {info['terms']}",
+        f"{info.get('name', file_name)}: {rank} modes{subjects}.",
+        f"Population: {info.get('population', 'not stated.')}",
+        f"Terms: {info.get('terms', 'not stated.')}",
         _listed("Credits:", info.get("credits", [])),
     )
 
