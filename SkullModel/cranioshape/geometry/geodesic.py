@@ -18,6 +18,8 @@ _SOURCES_AT_ONCE = 128
 class Geodesics:
     """Shortest paths between n sites of a mesh. Their number, not the mesh's, sets the cost.
 
+    On a sphere they are 1 % too long on average, and single ones between unevenly spread sites up to 30 %.
+
     `graph` (n, n) holds the lengths of short straight steps. `owner` (N,) is each vertex's nearest site, or -1 on a
     piece of the mesh that has none.
     """
