@@ -129,7 +129,7 @@ class LowRankProcess:
 
     def centred(self, observations: Observations) -> Floats:
         """The observed values less what the mean predicts."""
-        return observations.values - (self.mean[observations.sites] * observations.directions).sum(1)
+        return observations.less(self.mean)
 
     def weight_posterior(self, observations: Observations) -> tuple[Floats, Floats]:
         """The coefficients' posterior mean (rank,), and a root (rank, rank) of their covariance."""
@@ -208,7 +208,8 @@ class IsotropicProcess:
     def truncated(self, rank: int) -> IsotropicProcess:
         return IsotropicProcess(self.mean, self.modes[:, : -(-rank // self.mean.shape[1])])
 
-    centred = LowRankProcess.centred
+    def centred(self, observations: Observations) -> Floats:
+        return observations.less(self.mean)
 
 
 def require_small(count: int, advice: str, most: int = MOST_EXACT) -> None:

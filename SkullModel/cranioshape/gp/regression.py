@@ -55,6 +55,10 @@ class Observations:
         if not (np.isfinite(self.directions).all() and np.isfinite(self.values).all() and (self.variances >= 0).all()):
             raise InputError("Observations must be finite and their variances not negative. Leave the others out.")
 
+    def less(self, field: Floats) -> Floats:
+        """The values less those that a field (N, d) would give."""
+        return self.values - (field[self.sites] * self.directions).sum(1)
+
     def __len__(self) -> int:
         return len(self.sites)
 

@@ -65,7 +65,7 @@ class BSpline(Kernel):
         """
         if tolerance is not None and not 0 < tolerance < 1:
             raise InputError(f"The tolerance must lie between 0 and 1, not {tolerance}.")
-        points, precision = as_points(points), np.float32 if tolerance is None else np.float64
+        points, precision = as_points(points), "float32" if tolerance is None else "float64"
         seen.check(len(points))
         nodes, directions = points[seen.sites].astype(precision), seen.directions.astype(precision)
         first, shape = knots_under(nodes, self.spacing)

@@ -178,7 +178,7 @@ class ShapeModel:
 
 
 def _weights(surface: Surface) -> Floats:
-    """Areas. Vertices in no cell, as in a marginal, count next to nothing; if there are only those, they count alike."""
+    """Areas. Vertices in no cell, as in a marginal, count next to nothing, or alike if there are no others."""
     return np.where(surface.areas > 0, surface.areas, 1e-6 * surface.areas.mean() or 1.0)
 
 
