@@ -106,7 +106,7 @@ def test_an_uncertainty_is_written_as_scalismos_axes_or_its_loss_is_told(tmp_pat
         "a  1.5 2   3",
         "point,x (cm),y (cm),z [mm]\na,0.15,0.2,3\n",
         "label,l,p,s,defined,selected,visible,locked,description\na,1.5,2,3,1,1,1,0,\nb,0,0,0,0,1,1,0,\n",
-        "label,r,a,s\na,-1.5,-2,3\n",
+        "label,r,a,s\na,-1.5,\N{MINUS SIGN}2,3\n",
         "# CoordinateSystem = RAS\na,-1.5,-2,3\n",
         "# CoordinateSystem = 0\n# columns = label,x,y,z,sel,vis\na,-1.5,-2,3,1,1\n",
     ],
@@ -145,6 +145,7 @@ def test_labels_and_the_third_coordinate_are_optional(tmp_path, text, points):
         ("p.fcsv", "# CoordinateSystem = IJK\n1,1,2,3,0,0,0,1,1,1,0,a,,\n", "neither LPS nor RAS"),
         ("p.fcsv", "1,1,5,2,5,3,5,0,0,0,1,1,1,0,a,,\n", "line 1 has more than 14"),
         ("p.json", '[{"id": "a", "coordinates": [1, 2]}, {"id": "b", "coordinates": [1, 2, 3]}]', "some 3"),
+        ("p.mrk.json", '{"markups": [{"controlPoints": [{"positionStatus": "placed"}]}]}', "status 'placed'"),
         ("p.json", '[{"id": "a", "coordinates": "123"}]', "'a' has '123'"),
         (
             "p.json",

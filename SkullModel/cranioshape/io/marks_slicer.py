@@ -13,6 +13,7 @@ _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
+_STATUSES = ("defined", "undefined", "preview", "missing")
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 
 
@@ -22,7 +23,9 @@ def parse_markups(document: dict[str, Any]) -> list[Mark]:
         units = markup.get("coordinateUnits", "mm")
         scale = signs_of(markup.get("coordinateSystem", "LPS")) * mm_per(units if isinstance(units, str) else units[0])
         for number, point in enumerate(markup.get("controlPoints", []), 1):
-            if point.get("positionStatus", "defined") == "defined":
+            if (status := point.get("positionStatus", "defined")) not in _STATUSES:
+                raise ValueError(f"point {number} has the status {status!r}, which is none of {', '.join(_STATUSES)}")
+            if status == "defined":
                 position = position_of(point["position"], f"point {number}", scale)
                 marks.append(Mark(str(point.get("label") or ""), position, point.get("description") or ""))
     return marks
@@ -57,7 +60,7 @@ def is_fcsv(text: str) -> bool:
 
 def parse_fcsv(text: str) -> list[Mark]:
     settings = settings_in(text)
-    columns = [name.strip(' "') for name in settings.get("columns", _FCSV_COLUMNS).split(",")]
+    columns = [name.strip(' "').lower() for name in settings.get("columns", _FCSV_COLUMNS).split(",")]
     if not {"label", "x", "y", "z"} <= set(columns):
         raise ValueError("its columns are not label, x, y and z with commas between them")
     # Slicer 3 names no system and wrote RAS; its rows begin with the label.

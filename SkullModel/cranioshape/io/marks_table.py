@@ -15,7 +15,8 @@ from cranioshape.io.marks_slicer import settings_in
 _AXES = {"xyz": None, "lps": "LPS", "ras": "RAS", "xy": None}
 _LABELS = ("label", "name", "landmark", "point", "id")
 _HEADING = re.compile(r"([xyzlpsra])(?:[\s_(\[]+(\w+)[)\]]?)?")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_AS_TYPED = str.maketrans(",\N{MINUS SIGN}", ".-")
 _NAME_THEM = "name the columns in a first line, such as label,x,y,z"
 Row = tuple[int, list[str]]
 
@@ -52,7 +53,7 @@ def parse_table(text: str) -> list[Mark]:
             raise ValueError(f"line {number} has {len(row)} columns, not {columns.width}")
         cells: dict[int | None, str] = dict(enumerate(row))
         if cells.get(columns.defined, "").lower() not in ("0", "false"):
-            numbers = [cells.get(axis, "").replace(",", ".") for axis in columns.axes]
+            numbers = [cells.get(axis, "").translate(_AS_TYPED) for axis in columns.axes]
             position = position_of(numbers, f"line {number}", columns.units * signs[: len(numbers)])
             marks.append(Mark(cells.get(columns.label, ""), position, cells.get(columns.description, "")))
     return marks
@@ -75,7 +76,7 @@ def _rows(text: str) -> list[Row]:
     last = next((line for line in reversed(lines) if re.search(r"\d", line)), text)
     bare = re.sub(r'"[^"]*"', "", last).strip()
     delimiter = next((each for each in "\t;," if bare.count(each) >= 2), "," if "," in bare else " ")
-    reader = csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader((line.strip(" ") + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     rows = []
     for row in reader:
         cells = [cell.strip() for cell in row]
@@ -121,7 +122,7 @@ def _unnamed(rows: list[Row]) -> _Columns:
     number, first = rows[0]
     firsts, width = [row[0] for _, row in rows], len(first)
     if not 2 <= width <= 4 or not all(map(_NUMBER.fullmatch, first[1:])):
-        raise ValueError(f"line {number} is not a label and coordinates; {_NAME_THEM}")
+        raise ValueError(f"line {number} is not a label and coordinates, but {first}; correct it, or {_NAME_THEM}")
     numeric = all(map(_NUMBER.fullmatch, firsts))
     whole = all(cell.isdecimal() for cell in firsts)
     if numeric and width == 3 and whole and (np.diff([int(cell) for cell in firsts]) > 0).all():
