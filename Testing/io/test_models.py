@@ -269,7 +269,7 @@ def test_json_is_read_under_any_name_and_without_h5py(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("datasets", "words"),
     [
-        (statismo(pcaVariance=[1.0]), "damaged"),
+        (statismo(pcaVariance=[1.0]), "damaged.*variances do not suit"),
         (statismo(pcaVariance=[4.0, 3, 2, 1, -1]), "damaged"),
         (statismo(pcaBasis=SCALED * np.nan), "damaged"),
         (statismo(pcaBasis=SCALED.T), "damaged"),

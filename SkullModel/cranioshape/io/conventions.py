@@ -22,6 +22,11 @@ class LossWarning(UserWarning):
     """A file was written, but its format cannot hold everything as it was."""
 
 
+def cause_of(error: Exception) -> str:
+    """What a parser complained of, in one line."""
+    return f"no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+
+
 def ending_of(path: Path, endings: Collection[str], what: str) -> str:
     """The first of the endings that a file's name has."""
     for ending in endings:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
-from cranioshape.io.conventions import LossWarning, ending_of, require_file
+from cranioshape.io.conventions import LossWarning, cause_of, ending_of, require_file
 from cranioshape.io.folder import write_file
 from cranioshape.io.marks import Mark, position_of
 from cranioshape.io.marks_scalismo import parse_scalismo, scalismo_text
@@ -75,7 +75,7 @@ def read_marks(path: Path) -> list[Mark]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
     except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
-        cause = f"no {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        cause = cause_of(error)
         raise InputError(f"{path.name} cannot be read as landmarks ({cause}). Correct it, or save it again.") from error
     if not marks:
         raise InputError(f"{path.name} holds no placed point. Place some, or leave the file out.")

@@ -139,5 +139,7 @@ def _write_obj(path: Path, surface: Surface) -> None:
 def _write(writer: vtkWriter | vtkXMLPolyDataWriter, path: Path, polydata: vtkPolyData) -> None:
     writer.SetFileName(str(path))
     writer.SetInputData(polydata)
-    if not writer.Write() or writer.GetErrorCode():
+    with quiet_libraries():
+        written = writer.Write()
+    if not written or writer.GetErrorCode():
         raise OSError(f"{path.name} could not be written")

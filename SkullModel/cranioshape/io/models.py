@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cranioshape.errors import InputError
-from cranioshape.io.conventions import LossWarning, UnsupportedError, ending_of, require_file
+from cranioshape.io.conventions import LossWarning, UnsupportedError, cause_of, ending_of, require_file
 from cranioshape.io.folder import write_file
 from cranioshape.io.hdf import read_hdf, write_hdf
 from cranioshape.io.hdf_json import read_hdf_json, write_hdf_json
@@ -61,7 +61,8 @@ def read_model(path: Path, group: str | None = None) -> ShapeModel | Deformation
         raise
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"{path.name} is damaged or not a model of CranioShape, Statismo or Scalismo. Copy it again."
+            f"{path.name} is damaged or not a model of CranioShape, Statismo or Scalismo ({cause_of(error)}). "
+            "Copy it again, or give another."
         ) from error
     return model
 
