@@ -77,11 +77,11 @@ PEERS = {
     "Demons": (
         demons,
         {
-            "kind": "FastSymmetricForces",
+            "kind": "",
             "smoothing": 1.5,
             "update_smoothing": 0,
             "iterations": (30, 15, 5),
-            "clip": 100,
+            "clip": 12,
         },
         {
             "smoothing": [0.7, 1.0, 1.5, 2.2, 3.0],

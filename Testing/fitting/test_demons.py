@@ -314,7 +314,7 @@ def test_bad_input_is_refused_in_one_line(options, message):
 
 
 def test_a_shape_model_is_not_a_deformation_model():
-    with pytest.raises(TypeError, match="DeformationModel"):
+    with pytest.raises(InputError, match="DeformationModel"):
         demons(star(), star(), model=cranioshape.load_model())
 
 

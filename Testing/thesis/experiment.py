@@ -13,7 +13,7 @@ TARGET, RESULT, FAINT, OTHER = "tab:red", "black", "0.75", "tab:blue"
 @dataclass(frozen=True)
 class Experiment:
     findings: dict[str, float]
-    draw: Callable[[Figure], None]
+    draw: Callable[[Figure], None] | None
 
 
 def draw_curves(ax, *curves):
@@ -36,6 +36,7 @@ def draw_grid(ax, move, low, high, lines=19):
 
 
 def panels(figure, titles, height=3.0, width=3.4):
+    titles = list(titles)
     figure.set_size_inches(width * len(titles), height)
     axes = figure.subplots(1, len(titles))
     for ax, title in zip(axes, titles, strict=True):

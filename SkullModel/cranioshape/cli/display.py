@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+EXIT_UNRELIABLE = 3
+
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None]]:
@@ -28,3 +30,17 @@ def summary(report: dict[str, Any]) -> str:
     reasons = [f"Reason: {reason}" for reason in report["reasons"]]
     warnings = [f"Warning: {warning}" for warning in report["warnings"]]
     return "\n".join([f"{report['status']}: {report['message']}", *reasons, *defects, *warnings])
+
+
+def match_summary(report: dict[str, Any]) -> str:
+    match = report["match"]
+    if "correlation" in match:
+        line = (
+            f"The images' contrast correlates by {match['correlation']:.2f}, over {match['overlap']:.0%} of the source."
+        )
+    else:
+        line = (
+            f"{match['source_matched']:.0%} of the result and {match['target_matched']:.0%} of the target lie within "
+            f"{match['match_limit_mm']:.2g} mm of the other."
+        )
+    return "\n".join([line, *(f"Warning: {warning}" for warning in report["warnings"])])

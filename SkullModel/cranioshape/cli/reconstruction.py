@@ -4,12 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cranioshape.cli.display import progress_bar, summary
+from cranioshape.cli.display import EXIT_UNRELIABLE, progress_bar, summary
 
 if TYPE_CHECKING:
     from cranioshape.workflows.result import Reconstruction
-
-EXIT_UNRELIABLE = 3
 
 
 def add_commands(commands: Any) -> None:

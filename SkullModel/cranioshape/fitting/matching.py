@@ -22,6 +22,7 @@ Loss = Literal["geman-mcclure", "squared"]
 INDEPENDENT_AREA_MM2 = 150.0
 EDGE_MARGIN_MM = 1.5  # blur and smoothing distort the solid this close to the edge of a scan
 _LENIENCE = 2.5
+_CURVATURE_OCTAVES = 2, 4
 _SCALE_PER_MEDIAN = 4.0  # a robust scale below this many median residuals would reject sound matches
 
 
@@ -114,14 +115,14 @@ def curvature_term(term: SurfaceTerm, source: Surface, target: Surface, start: S
         return radius, own.curvature(points, normals, radius)[0], other
 
     def observe(fit: Fit, scale: float) -> Observations:
-        radius, wanted, samples = level(int(np.clip(np.log2(source.size / (3 * scale)), 2, 4)))
+        radius, wanted, samples = level(int(np.clip(np.log2(source.size / (3 * scale)), *_CURVATURE_OCTAVES)))
         moving, wanted = term.moving(fit), wanted / fit.pose.scale
         index, distances = match(moving.points, moving.normals, term.target, radius)
         found, slopes = samples.curvature(term.target.points[index], term.target.normals[index], radius)
         typical = max(float(wanted.std()), 0.1 / source.size)
         weights = weight * geman_mcclure_weight(distances, radius) * weigh(wanted - found, 2 * typical, term.loss)
         values = dot(slopes, term.target.points[index]) + wanted - found
-        variances = term.redundancy * (typical / 10) ** 2 / np.maximum(weights, 1e-9)
+        variances = term.redundancy * (typical / 2.5) ** 2 / np.maximum(weights, 1e-9)
         return Observations(term.sites, slopes, values, variances)[weights > 0.01 * weight]
 
     return observe

@@ -15,9 +15,8 @@ from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import SurfaceTerm
 from cranioshape.fitting.pairs import ImagePair, Layout, SurfacePair, loose
 from cranioshape.fitting.registration import Fit, Freedom, Prior, Term, conditioning, descend, last, observe
-from cranioshape.fitting.start import Start, choose_start
+from cranioshape.fitting.start import Start, choose_image_start, choose_start
 from cranioshape.fitting.warp import Warp
-from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface, dot, join, spread
 from cranioshape.geometry.volume import Grid
 from cranioshape.gp.approximation import expand
@@ -106,7 +105,7 @@ def solve(
 def find_start(
     pair: Pair, prior: Prior, fit: Fit, term: Term, pinned: Sequence[Term], freedom: Freedom, search: bool
 ) -> tuple[Start, Pair]:
-    """Surfaces are searched in all orientations. Images start as they lie, or with their centres together.
+    """Surfaces are searched in all orientations. Images are searched near how they lie.
 
     The pair comes back with its target facing as the source does.
     """
@@ -117,9 +116,7 @@ def find_start(
         )
         return start, pair.inside_out() if start.inside_out else pair
     if search and isinstance(pair, ImagePair) and isinstance(term, IntensityTerm):
-        shift = pair.target.structure(4000, pair.size / 25).mean(0) - fit.points[term.sites].mean(0)
-        poses = fit.pose, Pose(np.eye(len(shift)), shift).after(fit.pose)
-        start = Start(max(poses, key=lambda pose: np.prod(term.correlation(replace(fit, pose=pose), pair.size / 8))))
+        start = choose_image_start(prior, fit, term, pinned, freedom)
     return start, pair
 
 

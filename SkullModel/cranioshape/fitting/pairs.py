@@ -112,7 +112,9 @@ class ImagePair:
         return Layout(loose(points), [self.term(points, 0, max(len(points) / independent, 1.0))], points)
 
     def term(self, points: Floats, first: int, redundancy: float) -> IntensityTerm:
-        return IntensityTerm(self.source, self.target, first + np.arange(len(points)), points, redundancy, self.loss)
+        return IntensityTerm(
+            self.source, self.target, first + np.arange(len(points)), points, redundancy, self.size, self.loss
+        )
 
 
 def loose(points: Floats) -> Surface:

@@ -1,4 +1,4 @@
-"""Where a fit of one surface to another begins (thesis 4.3.1)."""
+"""Where a fit of one surface or image to another begins (thesis 4.3.1)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cranioshape.arrays import Floats
+from cranioshape.fitting.intensity import IntensityTerm
 from cranioshape.fitting.matching import SurfaceTerm
 from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between, search_poses
 from cranioshape.fitting.registration import Fit, Freedom, Prior, Term, descend, last
@@ -62,6 +63,24 @@ def choose_start(
     score, start = tried[0] if tried[0][0] >= AS_GOOD * best else max(tried, key=lambda each: each[0])
     others = [other for other, each in tried if degrees_between(each.pose, start.pose) > DISTINCT_DEGREES]
     return replace(start, rival=max(others, default=0.0) / max(score, 1e-9))
+
+
+def choose_image_start(
+    prior: Prior, fit: Fit, term: IntensityTerm, landmarks: Sequence[Term], freedom: Freedom
+) -> Start:
+    """As `choose_start`, from how the images lie and from shifts around their centres, since fields of view differ."""
+    quick, size, ways = term.thinned(2 * _SITES), term.size, np.eye(fit.shape.dimension)
+    centred = term.target.structure(4000, size / 25).mean(0) - fit.points[term.sites].mean(0)
+    shifts = [0 * centred, centred, *(centred + size / 6 * way for way in (*ways, *-ways))]
+    coarse, scales = prior.truncated(_MODES), size * np.geomspace(1 / 10, 1 / 25, 10)
+    starts = (replace(fit, pose=Pose(ways, shift).after(fit.pose)) for shift in shifts)
+    fits = (last(descend(coarse, start, [quick, *landmarks], scales, freedom)) for start in starts)
+
+    def score(fitted: Fit) -> float:
+        correlation, overlap = quick.correlation(fitted, scales[-1])
+        return correlation * overlap**0.5
+
+    return Start(max(fits, key=score).pose)
 
 
 def _searched(shape: Samples, target: Samples, unit: float, freedom: Freedom) -> Iterator[Pose]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.local import CENTRES_PER_BANDWIDTH, Neighbourhoods, descend_locally
 from cranioshape.fitting.matching import Loss, SurfaceTerm, match
@@ -16,7 +16,7 @@ from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.geometry.sampling import spacing_for, thinned
-from cranioshape.geometry.surface import dot
+from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.approximation import expand
 from cranioshape.gp.kernels import Matern
 from cranioshape.gp.lowrank import LowRankProcess
@@ -27,6 +27,8 @@ _SITES = {2: 1500, 3: 5000}
 _LOCAL_SITES_ACROSS, _MOST_LOCAL_SITES, _MOST_CENTRES = 4.0, 30_000, 8000
 _LOCAL_STEPS = {2: 12, 3: 3}
 _RESIDUAL_MODES = 200
+# A fit leaves less unexplained where it sees the target than where it does not. Set on held-out hands and faces.
+_REST_PER_UNEXPLAINED, _NOISE_PER_UNEXPLAINED = 4.0, 1.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class SurfaceFitting:
         return self.model.mean.size
 
     @property
-    def landmark_vertices(self) -> np.ndarray:
+    def landmark_vertices(self) -> Indices:
         points = self.landmarks.source
         return (
             cKDTree(self.model.mean.points, balanced_tree=False).query(points)[1] if len(points) else np.zeros(0, int)
@@ -86,12 +88,15 @@ class SurfaceFitting:
         stands for what they cannot express, at the size of what this fit has left unexplained.
         """
         placed = fit.shape.moved_to(fit.points)
-        offsets = self._offsets(placed.points, placed.normals)
-        seen = np.isfinite(offsets) & (placed.smooth(np.isfinite(offsets) * 1.0, 2) > 0.5)
+        offsets, seen = self._offsets(placed)
         unexplained = max(float(np.sqrt(np.mean(offsets[seen] ** 2))) if seen.any() else 0.0, self.size / 3000)
         sites, areas = thinned(placed, _SITES[placed.dimension])
         rest = expand(
-            Matern(placed.size / 5, 2 * unexplained), placed.points[sites[::2]], areas[::2], 1e-3, _RESIDUAL_MODES
+            Matern(placed.size / 5, _REST_PER_UNEXPLAINED * unexplained),
+            placed.points[sites[::2]],
+            areas[::2],
+            1e-3,
+            _RESIDUAL_MODES,
         )
         basis = (fit.pose.scale * fit.pose.rotation).astype(np.float32) @ self.model.modes.basis
         prior = LowRankProcess(fit.pose.apply(self.model.mean.points), basis)
@@ -100,29 +105,26 @@ class SurfaceFitting:
 
         sites, areas = sites[seen[sites]], areas[seen[sites]]
         normals, independent = placed.normals[sites], (placed.size / 25) ** (placed.dimension - 1)
-        across = normals[:, :, None] * normals[:, None]
-        # A surface tells where a vertex is along its normal. Within the surface there is only the fit's word.
-        noise = unexplained**2 * (across + 100 * (np.eye(placed.dimension) - across))
-        positions = placed.points[sites] + offsets[sites, None] * normals
-        observed = Observations.of_vectors(sites, positions, noise * np.maximum(independent / areas, 1)[:, None, None])
+        variances = (_NOISE_PER_UNEXPLAINED * unexplained) ** 2 * np.maximum(independent / areas, 1)
+        observed = Observations(sites, normals, dot(placed.points[sites], normals) + offsets[sites], variances)
         for term in self.pinned:
             observed += term(fit, 0.0)
         posterior = prior.posterior(observed)
 
         surface = placed.moved_to(posterior.mean)
-        offsets = self._offsets(surface.points, surface.normals)
-        seen = np.isfinite(offsets) & (placed.smooth(np.isfinite(offsets) * 1.0, 2) > 0.5)
+        offsets, seen = self._offsets(surface)
         surface = offset_smoothly(surface, offsets, seen * 1.0, 0.3)
         return self.model.with_modes(replace(posterior, mean=surface.points)), ~seen
 
-    def _offsets(self, points: Floats, normals: Floats) -> Floats:
-        """How far along its normal the target lies from each point; NaN beyond the target's rim, or if it is far."""
+    def _offsets(self, shape: Surface) -> tuple[Floats, Flags]:
+        """How far along its normal the target lies from each vertex, and whether it is near and not past its rim."""
         target, reach = self.target, self.size / 40
-        index, distances = match(points, normals, target, reach)
-        gaps = target.points[index] - points
+        index, distances = match(shape.points, shape.normals, target, reach)
+        gaps = target.points[index] - shape.points
         across = dot(gaps, target.normals[index])
         over = (
             np.sqrt(np.maximum(dot(gaps, gaps) - across**2, 0))
             < max(target.spacing, self.size / 100) + np.abs(across) / 4
         )
-        return np.where(over & (distances < reach), across, np.nan)
+        seen = over & (distances < reach)
+        return across, seen & (shape.smooth(seen * 1.0, 2) > 0.5)

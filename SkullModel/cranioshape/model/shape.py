@@ -154,6 +154,12 @@ class ShapeModel:
         point_data = {name: values[keep] for name, values in self.point_data.items()}
         return ShapeModel(self.mean.part(keep).cells, self.modes.marginal(keep), None, point_data, landmarks, self.info)
 
+    def focused(self, vertices: ArrayLike) -> ShapeModel:
+        """The same distribution, with its modes in the order of how much they move a part, such as a defect."""
+        weights = _weights(self.mean)
+        part = np.isin(np.arange(len(weights)), self._vertices(vertices))
+        return replace(self, modes=self.modes.principal(np.where(part, weights, 1e-4 * weights)), residual=None)
+
     def augmented(self, kernel: Kernel, *, tolerance: float = 0.01, rank: int | None = None) -> ShapeModel:
         """The model with a kernel added to its covariance (thesis 4.2.3). `tolerance` and `rank` are the kernel's."""
         added = ShapeModel.from_kernel(self.mean, kernel, tolerance=tolerance, rank=rank)

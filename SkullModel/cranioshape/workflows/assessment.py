@@ -49,12 +49,13 @@ def assess_surface(term: SurfaceTerm, fit: Fit, size: float) -> Findings:
         "match_limit_mm": round(limit, 4),
         "source_matched": round(shares[0], 3),
         "target_matched": round(shares[1], 3),
+        "poor": max(shares) < 0.6,
     }
     warning = (
         f"The match is poor: {shares[0]:.0%} of the source and {shares[1]:.0%} of the target lie within {limit:.2g} mm "
         "of the other. Check that both show the same anatomy in the same unit, or give landmarks."
     )
-    return {"match": figures}, [warning] * (max(shares) < 0.6)
+    return {"match": figures}, [warning] * bool(figures["poor"])
 
 
 def assess_images(pair: Pair, points: Floats, warp: Warp) -> Findings:
@@ -65,8 +66,12 @@ def assess_images(pair: Pair, points: Floats, warp: Warp) -> Findings:
         f"The match is poor: {overlap:.0%} of the source lies in the target, with a correlation of {correlation:.2f}. "
         "Check that both have the same kind of contrast, or give landmarks."
     )
-    figures = {"correlation": round(correlation, 3), "overlap": round(overlap, 3)}
-    return {"match": figures}, [warning] * (correlation < 0.6 or overlap < 0.3)
+    figures = {
+        "correlation": round(correlation, 3),
+        "overlap": round(overlap, 3),
+        "poor": correlation < 0.6 or overlap < 0.3,
+    }
+    return {"match": figures}, [warning] * bool(figures["poor"])
 
 
 def assess_folding(warp: Warp, sites: Floats) -> Findings:
@@ -81,7 +86,7 @@ def assess_folding(warp: Warp, sites: Floats) -> Findings:
     }
     warning = (
         f"The warp folds in {folded.sum()} voxels of its field, which hold {on_source:.1%} of the source, "
-        "and has no inverse there. A smoother kernel, or one with a smaller SD, avoids that."
+        "and has no inverse there. A smoother kernel, a smaller SD or more smoothing avoids that."
     )
     return {"folding": figures}, [warning] * bool(folded.any())
 

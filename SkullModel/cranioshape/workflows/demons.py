@@ -21,7 +21,7 @@ from cranioshape.model.deformation import DeformationModel
 from cranioshape.workflows.comparable import comparable, domain_of, require_comparable
 from cranioshape.workflows.inputs import Progress, Source, files_among, silent
 from cranioshape.workflows.pairing import LandmarkSets, paired
-from cranioshape.workflows.register import Registration, check_options, make_pair, report_on
+from cranioshape.workflows.register import Registration, check_deformations, check_options, make_pair, report_on
 from cranioshape.workflows.things import Thing
 
 # By dimension. They were tuned on hand outlines and on skulls, where a voxel is 2 mm.
@@ -76,7 +76,7 @@ def demons(
     domain = domain_of(moving, size, spacing)
     _check_domain(domain, spacing, len(counts), size)
     if model is not None:
-        _check_model(model, pair)
+        check_deformations(model, pair)
 
     tell(0.1, "Finding the pose")
     start = _start(pair, model, pairs, pose)
@@ -149,11 +149,3 @@ def _check_domain(domain: Grid, spacing: float, levels: int, size: float) -> Non
             f"With {levels} levels from a spacing of {spacing:.3g} mm, the coarsest voxels are larger than the source. "
             "Give a smaller spacing, or iterations for fewer levels."
         )
-
-
-def _check_model(model: DeformationModel, pair: Pair) -> None:
-    if not isinstance(model, DeformationModel):
-        raise TypeError(f"model must be a DeformationModel, not {type(model).__name__}")
-    sites = pair.lay_out(300, pair.size).sites
-    if len(model.grid.shape) != sites.shape[1] or model.grid.holds(sites).mean() < 0.5:
-        raise InputError("The model's fields do not cover the source. Give the source on which they were found.")

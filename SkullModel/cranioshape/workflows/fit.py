@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
+from cranioshape.checks import require_positive
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs, pair_labels, positions_of
 from cranioshape.fitting.matching import Loss
@@ -18,7 +19,6 @@ from cranioshape.fitting.start import Start, choose_start
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface
-from cranioshape.gp.kernels import require_positive
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import bone_from_image
 from cranioshape.head.locate import locate
@@ -165,17 +165,14 @@ def _pairs(
         if own is not None and given is None:
             raise InputError("There are landmarks on the model but none on the input. Give both.")
         return paired(None if own is None or given is None else (own, given), mean.dimension, mean.size, sd)
-    points = labelled(given)
-    places = pair_labels(list(model.landmarks), positions_of(points, mean.dimension)[0])
+    names = list(model.landmarks)
+    places = pair_labels(names, positions_of(labelled(given), mean.dimension)[0])
     if not places:
-        known = ", ".join(model.landmarks) or "none"
+        known = ", ".join(names) or "it has none"
         raise InputError(f"No landmark is named as the model's ({known}). Rename them, or place the same on its mean.")
-    matches = [list(model.landmarks.items())[place] for place, _ in places]
-    pairs, warnings = paired(
-        ({name: mean.points[each.vertex] for name, each in matches}, points), mean.dimension, mean.size, sd
-    )
-    variances = np.array([(sd or each.sd_mm) ** 2 for _, each in matches])
-    return replace(pairs, covariances=variances[:, None, None] * np.eye(mean.dimension)), warnings
+    matches = {names[place]: model.landmarks[names[place]] for place, _ in places}
+    points = {name: mean.points[landmark.vertex] for name, landmark in matches.items()}
+    return paired((points, given), mean.dimension, mean.size, sd, {name: each.sd_mm for name, each in matches.items()})
 
 
 def _samples(model: ShapeModel, thing: Thing) -> Samples:

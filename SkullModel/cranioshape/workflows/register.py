@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import SimpleITK as sitk
 
+from cranioshape.checks import require_count, require_kind
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import Loss
@@ -17,10 +18,11 @@ from cranioshape.fitting.registration import Freedom
 from cranioshape.fitting.start import Start
 from cranioshape.fitting.warp import Warp
 from cranioshape.geometry.surface import Surface
-from cranioshape.gp.kernels import Kernel, require_positive
+from cranioshape.gp.kernels import Kernel
 from cranioshape.gp.process import GaussianProcess
 from cranioshape.io.meshes import write_vtp
 from cranioshape.io.volumes import write_transform, write_volume
+from cranioshape.model.deformation import DeformationModel
 from cranioshape.workflows.assessment import assess_warp, describe_pose, pose_doubts
 from cranioshape.workflows.inputs import Progress, Source, files_among, silent
 from cranioshape.workflows.pairing import LandmarkSets, paired
@@ -97,7 +99,7 @@ def register(
     """
     tell = progress or silent
     check_options(pose, loss)
-    require_positive(rank=rank)
+    require_count(rank=rank)
     tell(0.0, "Reading the inputs")
     moving, fixed = Thing.load(source, "source"), Thing.load(target, "target")
     pair = make_pair(moving, fixed, loss, curvature, images)
@@ -131,6 +133,13 @@ def report_on(
         "settings": settings,
         "software": SOFTWARE,
     }
+
+
+def check_deformations(model: DeformationModel, pair: Pair) -> None:
+    require_kind(model, DeformationModel, "model")
+    sites = pair.lay_out(300, pair.size).sites
+    if len(model.grid.shape) != sites.shape[1] or model.grid.holds(sites).mean() < 0.5:
+        raise InputError("The model's fields do not cover the source. Give the source on which they were found.")
 
 
 def check_options(pose: str, loss: str) -> None:
