@@ -10,7 +10,6 @@ import SimpleITK as sitk
 import vtk
 
 from cases import scaled
-from cranioshape.cli.main import main
 from cranioshape.geometry.polydata import to_polydata
 from cranioshape.io.models import DEFAULT_MODEL
 
@@ -22,14 +21,6 @@ MESH_WRITERS = {
     ".vtk": vtk.vtkPolyDataWriter,
     ".vtp": vtk.vtkXMLPolyDataWriter,
 }
-
-
-@pytest.fixture
-def run(capfd):
-    def command(*arguments):
-        return main([str(argument) for argument in arguments]), *capfd.readouterr()
-
-    return command
 
 
 def test_the_demo_calls_itself_synthetic(run, tmp_path):

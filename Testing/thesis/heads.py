@@ -53,7 +53,7 @@ def face_model(data):
 
 
 def nose(data):
-    """On a synthetic face from all 100 modes, completed with the first 50; and with all, on another population's mean."""
+    """On a synthetic face from all 100 modes, completed with 50; and with all, on another population's mean."""
     (model, tip), foreign = face_model(data), read_mesh(data / "face/bielefeld_mean/skin.ply")
     turn, findings = cranioshape.Pose(Rotation.from_rotvec([0.4, 2.0, -0.7]).as_matrix(), np.array([50, 0, 90])), {}
     cases = {

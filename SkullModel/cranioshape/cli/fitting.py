@@ -18,7 +18,7 @@ def add_commands(commands: Any) -> None:
     register = commands.add_parser(
         "register",
         help="warp one mesh, mask or image onto another",
-        description="Writes registered.vtp or registered.nrrd or both, transform.h5, point_transform.h5 and report.json.",
+        description="Writes registered.vtp or registered.nrrd or both, the transform both ways, and report.json.",
         epilog=_EXITS,
     )
     register.add_argument("source", type=Path, metavar="SOURCE", help="what moves, in 2D or 3D")
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
         "--kernel",
         action="append",
         metavar="NAME:SCALE:SD",
-        help=f"the prior, in mm: {', '.join(_KERNELS)}; repeat it for a sum (default: multiscale, to the source's size)",
+        help=f"the prior, in mm: {', '.join(_KERNELS)}; repeat it for a sum (default: a multiscale kernel)",
     )
     method.add_argument(
         "--demons", choices=("gaussian", "diffusion", "curvature", "elastic"), help="use Demons, with this regulariser"

@@ -16,7 +16,7 @@ from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.geometry.sampling import spacing_for, thinned
-from cranioshape.geometry.surface import Surface, dot
+from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.gp.approximation import expand
 from cranioshape.gp.kernels import Matern
 from cranioshape.gp.lowrank import LowRankProcess
@@ -100,7 +100,9 @@ class SurfaceFitting:
         )
         basis = (fit.pose.scale * fit.pose.rotation).astype(np.float32) @ self.model.modes.basis
         prior = LowRankProcess(fit.pose.apply(self.model.mean.points), basis)
-        along = placed.smooth(placed.normals, 3).astype(np.float32)
+        # Along the normals themselves, a large offset would turn a nose or a fingertip inside out.
+        near = Neighbourhoods.on_surface(placed, sites, placed.size / 8, placed.size / 25)
+        along = unit(near.blend @ unit(near.weights @ (placed.areas[:, None] * placed.normals))).astype(np.float32)
         prior = prior.augmented(along[:, :, None] * rest.basis(placed.points).astype(np.float32)[:, None])
 
         sites, areas = sites[seen[sites]], areas[seen[sites]]
