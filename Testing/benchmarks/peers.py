@@ -13,10 +13,8 @@ MAP_MM = 1.5
 
 def distance_map(mask):
     """Made at the mask's resolution, so that the coarser map still places the surface within a voxel."""
-    inner, outer = (
-        sitk.SignedMaurerDistanceMap(m, squaredDistance=False, useImageSpacing=True) for m in (mask, mask == 0)
-    )
-    return sitk.BinShrink((inner - outer) / 2, [round(MAP_MM / mask.GetSpacing()[0])] * 3)
+    fine = sitk.SignedMaurerDistanceMap(mask, squaredDistance=False, useImageSpacing=True) - mask.GetSpacing()[0] / 2
+    return sitk.BinShrink(fine, [round(MAP_MM / mask.GetSpacing()[0])] * 3)
 
 
 def demons(source, target, kind, smoothing, update_smoothing, iterations, clip):
@@ -93,11 +91,11 @@ PEERS = {
     ),
     "elastix": (
         elastix,
-        {"spacing": 16.0, "iterations": 250, "samples": 2048, "bending": 0, "band": 6},
+        {"spacing": 8.0, "iterations": 250, "samples": 2048, "bending": 0, "band": 1},
         {
-            "band": [2, 6, 20],
-            "spacing": [8.0, 16.0, 32.0],
-            "bending": [0, 10, 1000],
+            "band": [0.7, 1, 2, 6],
+            "spacing": [5.0, 8.0, 12.0, 16.0],
+            "bending": [0, 10],
             "samples": [2048, 8192],
             "iterations": [100, 250, 500, 1000],
         },

@@ -11,7 +11,7 @@ from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.matching import Loss, weigh
 from cranioshape.fitting.registration import Fit
 from cranioshape.geometry.surface import dot
-from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.geometry.volume import Volume
 from cranioshape.gp.regression import Observations
 
 _LEAST_NOISE = 0.05  # in contrast: interpolation errs this much even between equal images
@@ -32,14 +32,9 @@ class Pyramid:
         if octave not in self._levels:
             sigma, first = 2.0**octave, 2.0 ** (octave - 1) < self.volume.grid.spacing.min()
             finer = self.volume if first else self.smoothed(octave - 1)
-            values, grid = finer.values, finer.grid
-            strides = np.maximum(sigma / grid.spacing + 1e-6, 1).astype(int)
-            for axis, stride in enumerate(strides):
-                width = sigma * (1 if first else 0.75**0.5) / grid.spacing[axis]
-                values = ndimage.gaussian_filter1d(values, width, axis, output=np.float32, mode="nearest", truncate=3)
-                values = values[(slice(None),) * axis + (slice(None, None, stride),)]
-            coarse = Grid(values.shape, grid.origin, grid.steps * strides[:, None])
-            self._levels[octave] = Volume(np.ascontiguousarray(values), coarse)
+            voxels = sigma / finer.grid.spacing
+            strides = np.maximum(voxels + 1e-6, 1).astype(int)
+            self._levels[octave] = finer.coarsened(voxels * (1 if first else 0.75**0.5), strides)
         return self._levels[octave]
 
     def contrast(self, octave: int) -> Volume:

@@ -111,7 +111,7 @@ def curvature_term(term: SurfaceTerm, source: Surface, target: Surface, start: S
     def level(octave: int) -> tuple[float, Floats, Samples]:
         radius = source.size / 2**octave
         per_area = (2.5 / radius) ** 2 if source.dimension == 3 else 12 / radius
-        own, other = (Samples.on(s, int(s.areas.sum() * per_area) + 8, source.size) for s in (source, target))
+        own, other = (Samples.on(s, int(s.area * per_area) + 8, source.size) for s in (source, target))
         return radius, own.curvature(points, normals, radius)[0], other
 
     def observe(fit: Fit, scale: float) -> Observations:
@@ -137,5 +137,5 @@ def fit_surface(
     landmarks: Observations | None = None,
 ) -> Iterator[Fit]:
     """Fit a skull, at evenly spread `sites`, to a scan that holds much else: only the skull is matched to the scan."""
-    redundancy = max(1.0, INDEPENDENT_AREA_MM2 * len(sites) / start.shape.areas.sum())
+    redundancy = max(1.0, INDEPENDENT_AREA_MM2 * len(sites) / start.shape.area)
     return descend(prior, start, [SurfaceTerm(target, sites, redundancy), *conditioning(landmarks)], scales)

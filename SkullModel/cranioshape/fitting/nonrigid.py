@@ -33,7 +33,7 @@ RANK = 750
 _TOLERANCE = 1e-5  # fine modes hold next to none of the variance, and yet all of the detail
 _QUADRATURE_POINTS = 1500
 _MOST_DENSE_CELLS = 350
-SITES, _MOST_SITES = {2: 1200, 3: 4500}, 40_000
+SITES, _MOST_SITES = {2: 1200, 3: 4500}, 100_000
 _FEWEST_MODES = 30
 _MOST_VOXELS = 1.5e6
 # Shares of the rank, and the scales at which each is fitted, as shares of the source's size.
@@ -52,8 +52,9 @@ class Solution:
 
 
 def default_kernel(pair: Pair) -> Kernel:
-    """B-splines from two thirds of the source's size down to a fiftieth, or for images to a twenty-fifth."""
-    return Multiscale(0.64 * pair.size, pair.size / 25, 6 if isinstance(pair, SurfacePair) else 5, 0.6)
+    """B-splines from two thirds of the source's size down to a hundredth; a fiftieth for curves, a 25th for images."""
+    levels = 4 + pair.source.dimension if isinstance(pair, SurfacePair) else 5
+    return Multiscale(0.64 * pair.size, pair.size / 25, levels, 0.6)
 
 
 def solve(
@@ -89,12 +90,8 @@ def solve(
 
     levels: list[Field] = [] if expansion is None else expansion.levels(fit.coefficients)
     if process.mean is not None:
-        levels.insert(
-            0,
-            process.mean
-            if isinstance(process.mean, Field)
-            else SmoothField(process.mean_at, coarse.finest if coarse.terms else 0),
-        )
+        smooth = SmoothField(process.mean_at, coarse.finest if coarse.terms else 0)
+        levels.insert(0, process.mean if isinstance(process.mean, Field) else smooth)
     warp = Warp.of_levels(levels, fit.pose, _domain(pair, process.kernel, landmarks))
     for done, kernel in enumerate(sorted(fine, key=lambda kernel: -kernel.spacing)):
         tell(0.7 + 0.3 * done / len(fine))

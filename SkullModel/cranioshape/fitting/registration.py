@@ -23,11 +23,8 @@ from cranioshape.gp.regression import Observations, regress_weights
 
 Freedom = Literal["fixed", "rigid", "similarity"]
 Prior = LowRankProcess | IsotropicProcess
-_TURN_DAMPING, _SHIFT_DAMPING, _GROWTH_DAMPING = (
-    1.0,
-    1e-3,
-    100.0,
-)  # prior precisions of one step's radians, mm and share
+# Prior precisions of one step's radians, mm and share.
+_TURN_DAMPING, _SHIFT_DAMPING, _GROWTH_DAMPING = 1.0, 1e-3, 100.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -100,7 +100,8 @@ class Samples:
 
     @cached_property
     def _tree(self) -> cKDTree:
-        return cKDTree(np.column_stack([self.points, self.normal_weight * self.normals]), balanced_tree=False)
+        oriented = np.column_stack([self.points, self.normal_weight * self.normals])
+        return cKDTree(oriented, leafsize=32, compact_nodes=False, balanced_tree=False)
 
 
 def grid_edges(grid: Grid) -> Floats:

@@ -71,7 +71,7 @@ class SurfaceFitting:
 
     def locally(self, start: Fit, bandwidth: float) -> Fit:
         mean = self.model.mean
-        count = mean.areas.sum() * (_LOCAL_SITES_ACROSS / bandwidth) ** (mean.dimension - 1)
+        count = mean.area * (_LOCAL_SITES_ACROSS / bandwidth) ** (mean.dimension - 1)
         term = self.term(int(np.clip(count, _SITES[mean.dimension], _MOST_LOCAL_SITES)), min(bandwidth, self.size) / 12)
         spacing = max(bandwidth / CENTRES_PER_BANDWIDTH[mean.dimension], spacing_for(mean, _MOST_CENTRES))
         near = Neighbourhoods.on_surface(mean, term.sites, bandwidth, spacing)

@@ -86,7 +86,7 @@ class Target(Samples):
         """Sample as much of an isosurface as lies on the solid. The same input always gives the same samples."""
         rng = np.random.default_rng(0)
         some = Surface(surface.points, surface.cells[rng.integers(len(surface.cells), size=5000)])
-        area = np.linalg.norm(some.cell_vectors, axis=1).mean() * len(surface.cells)
+        area = some.cell_areas.mean() * len(surface.cells)
         count = min(len(surface.points), int(area / SAMPLE_AREA_MM2) + 1)
         points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
         points = points[np.abs(solid.field.at(points) - solid.level) < 0.01 * solid.slope]
@@ -111,7 +111,7 @@ class Target(Samples):
     def flat_cuts(self) -> Floats:
         """Planes (k, 4) at which the whole solid ends in a wide flat face, as where a scan stopped."""
         hull = ConvexHull(self.points[::3], qhull_options="QJ")
-        size = np.linalg.norm(Surface(hull.points, hull.simplices).cell_vectors, axis=1)
+        size = Surface(hull.points, hull.simplices).cell_areas
         planes = hull.equations[np.argsort(-size)[:80]]
         touch = self.points @ planes[:, :3].T + planes[:, 3] > -FLAT_CUT_TOLERANCE_MM
         touch &= self.normals @ planes[:, :3].T > 0.85

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import SimpleITK as sitk
@@ -126,9 +126,8 @@ def _determinant(rows: list[list[Floats]]) -> Floats:
     if len(rows) == 1:
         return rows[0][0]
     minors = ([row[:column] + row[column + 1 :] for row in rows[1:]] for column in range(len(rows)))
-    return np.sum(
-        [(-1) ** column * rows[0][column] * _determinant(minor) for column, minor in enumerate(minors)], axis=0
-    )
+    products = [first * _determinant(minor) for first, minor in zip(rows[0], minors, strict=True)]
+    return reduce(lambda rest, product: np.subtract(product, rest, out=product), products[::-1])
 
 
 def _affine(pose: Pose) -> sitk.Transform:

@@ -11,7 +11,7 @@ _CELLS_ACROSS = 40  # a mesh with fewer is taken to have flat faces
 
 def spacing_for(surface: Surface, count: float) -> float:
     """How far apart so many even points lie."""
-    return float((surface.areas.sum() / count) ** (1 / (surface.dimension - 1)))
+    return float((surface.area / count) ** (1 / (surface.dimension - 1)))
 
 
 def cubes_of(points: Floats, normals: Floats, spacing: float) -> tuple[Indices, Indices]:
@@ -43,7 +43,7 @@ def thinned(surface: Surface, count: int) -> tuple[Indices, Floats]:
 
 def even_samples(surface: Surface, count: int) -> tuple[Floats, Floats]:
     """Points and unit normals (count, d) that each stand for the same area. The same mesh always gives the same."""
-    sizes = np.linalg.norm(surface.cell_vectors, axis=1)
+    sizes = surface.cell_areas
     total, serial = np.cumsum(sizes), np.arange(count) + 0.5
     place = serial * (total[-1] / count)
     cell = np.searchsorted(total, place)
@@ -54,7 +54,7 @@ def even_samples(surface: Surface, count: int) -> tuple[Floats, Floats]:
         shares = [1 - along, along * across, along * (1 - across)]
     corners, weights = surface.cells[cell], np.column_stack(shares)[:, None]
     # Small cells may be the steps of voxels, which the vertices' normals even out. Large ones may meet in true edges.
-    small = sizes[cell, None] < (surface.size / _CELLS_ACROSS) ** (surface.dimension - 1)
+    small = sizes[cell, None] < total[-1] / np.pi / _CELLS_ACROSS ** (surface.dimension - 1)
     evened = surface.smooth(surface.normals, 3) if surface.dimension == 2 else surface.normals
     normals = np.where(small, (weights @ evened[corners])[:, 0], surface.cell_vectors[cell])
     return (weights @ surface.points[corners])[:, 0], unit(normals)

@@ -13,6 +13,8 @@ from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
 
+_IN_CACHE = 10_000  # cells whose temporaries fit the processor's cache
+
 
 def unit(vectors: Floats) -> Floats:
     """Scale vectors (..., d) to length one. Zero vectors stay zero."""
@@ -55,29 +57,42 @@ class Surface:
     @cached_property
     def size(self) -> float:
         """Twice the root mean square distance from the centroid: a sphere's diameter, whatever its pose or mesh."""
-        return 2 * float(np.sqrt(np.average(((self.points - self.centroid) ** 2).sum(1), weights=self.areas)))
+        arms = self.points - self.centroid
+        return 2 * float(np.sqrt(dot(arms, arms) @ self.areas / self.area))
 
     @property
     def centroid(self) -> Floats:
-        return np.average(self.points, axis=0, weights=self.areas)
+        return self.areas @ self.points / self.area
 
     @cached_property
     def cell_vectors(self) -> Floats:
         """Each cell's normal times its area, (T, d)."""
-        first, *others = (self.points[corner] for corner in self.cells.T)
-        if self.dimension == 2:
-            return (others[0] - first)[:, ::-1] * (1, -1)
-        return np.cross(others[0] - first, others[1] - first) / 2
+
+        def block(cells: Indices) -> Floats:
+            first, *others = (self.points.take(corner, axis=0) for corner in cells.T)
+            if self.dimension == 2:
+                return (others[0] - first)[:, ::-1] * (1, -1)
+            return np.cross(others[0] - first, others[1] - first) / 2
+
+        return np.concatenate([block(cells) for cells in np.array_split(self.cells, len(self.cells) // _IN_CACHE + 1)])
+
+    @cached_property
+    def cell_areas(self) -> Floats:
+        return np.sqrt(dot(self.cell_vectors, self.cell_vectors))
+
+    @property
+    def area(self) -> float:
+        return float(self.cell_areas.sum())
 
     @cached_property
     def normals(self) -> Floats:
         """Outward unit normals at the vertices, (N, d)."""
-        return unit(np.column_stack([self._gather(component) for component in self.cell_vectors.T]))
+        return unit(self._gather(self.cell_vectors))
 
     @cached_property
     def areas(self) -> Floats:
         """The area that each vertex stands for, in mm², (N,)."""
-        return self._gather(np.linalg.norm(self.cell_vectors, axis=1)) / self.dimension
+        return self._gather(self.cell_areas) / self.dimension
 
     @property
     def volume(self) -> float:
@@ -115,7 +130,7 @@ class Surface:
     @cached_property
     def is_open(self) -> bool:
         """Whether it lacks a part, as told by its normals not cancelling. Then nothing says which side is outside."""
-        return bool(np.linalg.norm(self.cell_vectors.sum(0)) > 0.01 * self.areas.sum())
+        return bool(np.linalg.norm(self.cell_vectors.sum(0)) > 0.01 * self.area)
 
     def moved_to(self, points: Floats) -> Surface:
         return Surface(points, self.cells)
@@ -155,7 +170,11 @@ class Surface:
         return values
 
     def _gather(self, per_cell: Floats) -> Floats:
-        return np.bincount(self.cells.ravel(), np.repeat(per_cell, self.dimension), len(self.points))
+        """For each vertex, the sum over its cells."""
+        entries = np.ones(self.cells.size), self.cells.ravel(), np.arange(0, self.cells.size + 1, self.dimension)
+        corners = sparse.csc_array(entries, shape=(len(self.points), len(self.cells)))
+        corners.check_format()
+        return corners @ per_cell
 
 
 def join(surfaces: Sequence[Surface]) -> Surface:

@@ -146,6 +146,19 @@ class Volume:
                 values += lower
         return Volume(values, grid)
 
+    def coarsened(self, sigmas: Floats, strides: Indices) -> Volume:
+        """Smooth with a Gaussian of `sigmas` voxels (d,), and keep every so manyth. Thin matrices do both at once."""
+        values = self.values
+        for sigma, stride in zip(sigmas, strides, strict=True):
+            voxels = np.arange(len(values))
+            offsets = (voxels[:, None] - voxels[::stride]) / sigma
+            weights = np.exp(-(offsets**2) / 2) * (np.abs(offsets) <= 3)
+            weights = (weights / weights.sum(0)).astype(np.float32)
+            values = (values.reshape(len(values), -1).astype(np.float32, copy=False).T @ weights).reshape(
+                *values.shape[1:], -1
+            )
+        return Volume(values, Grid(values.shape, self.grid.origin, self.grid.steps * strides[:, None]))
+
     def isosurface(self, level: float) -> Surface:
         """The surface around the values above `level`. It is open where they touch the grid's border."""
         values = np.ascontiguousarray(self.values)

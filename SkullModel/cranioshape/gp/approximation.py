@@ -17,6 +17,7 @@ from cranioshape.gp.kernels import Kernel, as_matrix, traces
 Method = Literal["cholesky", "nystrom"]
 MOST_MODES = 3000  # of one expansion: beyond this, its eigenproblem takes many seconds
 _FEWEST_NODES = 64  # however few modes are asked for: with 9 nodes, 6 modes missed a fifth of what they could hold
+_MOST_WHOLE = 2000  # rows of a covariance that is cheaper to make at once than row by row
 _ROUNDING = 1e-11  # eigenvalues below this share of the largest are noise
 _NEGLIGIBLE = 1e-8  # the share of the variance that may be lost with those
 
@@ -107,11 +108,13 @@ def _pivots(
     """
     left, size = variances.astype(float), len(points) * components
     factor = np.empty((min(most + components, size, 256), size))
+    whole = as_matrix(kernel.between(points, points)) if size <= min(_MOST_WHOLE, 10 * most) else None
     pivots, used, noise = list[int](), 0, _ROUNDING * variances.max()
     while used < most and weights @ left > allowed and left.max() > components * noise:
         pivots.append(pivot := int(left.argmax()))
-        rows = as_matrix(kernel.between(points, points[pivot, None])).T
-        for row, index in zip(rows, range(pivot * components, (pivot + 1) * components), strict=True):
+        own = range(pivot * components, (pivot + 1) * components)
+        rows = as_matrix(kernel.between(points, points[pivot, None])).T if whole is None else whole[own]
+        for row, index in zip(rows, own, strict=True):
             row = row - factor[:used, index] @ factor[:used]
             if row[index] > noise:
                 if used == len(factor):

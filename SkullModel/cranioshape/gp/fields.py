@@ -74,11 +74,11 @@ class SplineField(Field):
         return in_blocks(lambda block: spline_matrix(block, self.spacing, self.first, shape) @ flat, points, 64)
 
     def on_axes(self, axes: Sequence[Floats]) -> Floats:
-        values = np.moveaxis(self.coefficients.astype(np.float32), -1, 0)
-        for axis, first, count in zip(axes, self.first, values.shape[1:], strict=True):
+        values = self.coefficients.T.astype(np.float32)  # in memory as images are, with x running fastest
+        for axis, first, count in zip(axes[::-1], self.first[::-1], values.shape[1:], strict=True):
             splines = cubic_spline(np.arange(first, first + count)[:, None] - axis / self.spacing)
             values = np.tensordot(values, splines.astype(np.float32), (1, 0))
-        return np.moveaxis(values, 0, -1)
+        return values.T
 
 
 def cubic_spline(t: Floats) -> Floats:

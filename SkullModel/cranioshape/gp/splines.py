@@ -17,7 +17,7 @@ from cranioshape.gp.regression import Observations
 
 _MEAN_SQUARE = 151 / 315  # of the splines along one axis: the spline of degree 7 at zero
 _MOST_KNOTS = 30_000_000  # of one lattice, which then takes 0.7 GB in 3D
-_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 30  # enough for one step of a registration, whose matches are rougher still
+_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 8  # enough for one step of a registration, whose matches are rougher still
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def bone_from_mesh(surface: Surface) -> Bone:
         raise InputError(
             f"The mesh is {size:.3g} mm across, which no skull is. Scale it to mm, or crop it to the head."
         )
-    if np.linalg.norm(surface.cell_vectors, axis=1).sum() > LARGEST_MESH_MM2:
+    if surface.area > LARGEST_MESH_MM2:
         raise not_a_skull("the mesh has over 5 m² of faces, so it is damaged or holds much else")
     grid = Grid.around(surface.points, MESH_VOXEL_MM, 2.0)
     mask, undecided = voxelize_open(surface, grid)

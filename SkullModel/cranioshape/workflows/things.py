@@ -34,7 +34,7 @@ class Thing:
         loaded = load_source(source)
         if isinstance(loaded, Surface):
             mesh = Surface(np.asarray(loaded.points, float), np.asarray(loaded.cells))
-            if not mesh.is_valid or not mesh.areas.sum() > 0:
+            if not mesh.is_valid or not mesh.area > 0:
                 raise InputError(f"The {name} is empty, or is not finite points with cells that number them.")
             return cls(name, mesh=mesh)
         if loaded.GetDimension() == 3 and loaded.GetSize()[2] == 1:
