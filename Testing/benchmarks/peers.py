@@ -70,13 +70,13 @@ def elastix(source, target, spacing, iterations, samples, bending, band):
     return seconds, lambda points: points + volume.at(points)
 
 
-# Per peer: its function, the settings in use, and the values that tuning tries for each.
+# Per peer: its function, its quick settings, and the values that tuning tries for each.
 PEERS = {
     "Demons": (
         demons,
         {
             "kind": "",
-            "smoothing": 1.5,
+            "smoothing": 2.2,
             "update_smoothing": 0,
             "iterations": (30, 15, 5),
             "clip": 12,
@@ -91,7 +91,7 @@ PEERS = {
     ),
     "elastix": (
         elastix,
-        {"spacing": 8.0, "iterations": 250, "samples": 2048, "bending": 0, "band": 1},
+        {"spacing": 12.0, "iterations": 250, "samples": 2048, "bending": 0, "band": 1},
         {
             "band": [0.7, 1, 2, 6],
             "spacing": [5.0, 8.0, 12.0, 16.0],
@@ -101,6 +101,8 @@ PEERS = {
         },
     ),
 }
+# Where tuning ended. The quick settings differ from these only in how much work they do.
+TUNED = {"Demons": {"iterations": (100, 40, 10)}, "elastix": {"iterations": 1000, "samples": 8192}}
 
 
 def tune(name, score):

@@ -21,7 +21,7 @@ from scipy.interpolate import RBFInterpolator
 
 import cranioshape
 import measures
-from benchmarks.peers import PEERS, distance_map, tune
+from benchmarks.peers import PEERS, TUNED, distance_map, tune
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.bone import bone_from_image
@@ -112,9 +112,10 @@ def run_case(kind, file, work):
     judge, start = Judge(source, target, field), time.perf_counter()
     maps = distance_map(source), distance_map(target)
     preparing, runs = time.perf_counter() - start, {"CranioShape": ours(source, target)}
-    runs |= {name: method(*maps, **settings) for name, (method, settings, _) in PEERS.items()}
+    for name, (method, quick, _) in PEERS.items():
+        runs |= {f"{name}, tuned": method(*maps, **quick | TUNED[name]), f"{name}, quick": method(*maps, **quick)}
     rows = {
-        name: {"seconds": seconds, "maps": preparing * (name in PEERS), **judge(move)}
+        name: {"seconds": seconds, "maps": preparing * (name != "CranioShape"), **judge(move)}
         for name, (seconds, move) in runs.items()
     }
     print(
@@ -125,7 +126,7 @@ def run_case(kind, file, work):
 
 def summarise(rows):
     def column(name, average):
-        return f"{average([row[name] for row in rows]):.2f}" if rows[0].get(name) else ""
+        return f"{average([row[name] for row in rows]):.{2 + (name == 'surface')}f}" if rows[0].get(name) else ""
 
     return {
         "Warp error, mm": column("warp", np.mean),
@@ -156,7 +157,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--tune", choices=PEERS)
-    parser.add_argument("--every", type=int, default=2, help="take every so manyth validation skull")
+    parser.add_argument("--every", type=int, default=1, help="take every so manyth validation skull")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     if args.tune:

@@ -21,10 +21,11 @@ from cranioshape.geometry.surface import Surface, dot, join, spread
 from cranioshape.geometry.volume import Grid
 from cranioshape.gp.approximation import expand
 from cranioshape.gp.fields import Field, SmoothField
+from cranioshape.gp.finite import Expansion
 from cranioshape.gp.kernels import Kernel, Sum, as_blocks
 from cranioshape.gp.lowrank import IsotropicProcess, LowRankProcess
 from cranioshape.gp.process import GaussianProcess
-from cranioshape.gp.regression import Observations
+from cranioshape.gp.regression import Observations, regress_weights
 from cranioshape.gp.splines import BSpline, Multiscale
 
 Pair = SurfacePair | ImagePair
@@ -33,7 +34,8 @@ RANK = 750
 _TOLERANCE = 1e-5  # fine modes hold next to none of the variance, and yet all of the detail
 _QUADRATURE_POINTS = 1500
 _MOST_DENSE_CELLS = 350
-SITES, _MOST_SITES = {2: 1200, 3: 4500}, 100_000
+SITES, _MOST_SITES = {2: 1200, 3: 3500}, 100_000
+_DENSE_SITES = 24_000
 _FEWEST_MODES = 30
 _MOST_VOXELS = 1.5e6
 # Shares of the rank, and the scales at which each is fitted, as shares of the source's size.
@@ -69,34 +71,47 @@ def solve(
     layout = pair.lay_out(SITES[dimension], size / 12)
     fine = [k for k in process.kernel.terms if isinstance(k, BSpline) and _cells(layout.sites, k) > _MOST_DENSE_CELLS]
     coarse = Sum(tuple(term for term in process.kernel.terms if term not in fine))
+    expansion = _expanded(coarse, layout.sites, landmarks, rank) if coarse.terms else None
     probes, pinned = with_landmarks(layout, landmarks)
-    mean, expansion = probes.points + process.mean_at(probes.points), None
-    prior: Prior = IsotropicProcess(mean, np.empty((len(mean), 0), np.float32))
-    if coarse.terms:
-        some = np.random.default_rng(0).permutation(layout.sites)[:_QUADRATURE_POINTS]
-        points, diagonal = np.concatenate([some, landmarks.source]), coarse.diagonal(some[:1])
-        as_blocks(diagonal, dimension)
-        count = -(-rank // dimension) if diagonal.ndim == 1 else rank
-        expansion = expand(coarse, points, np.ones(len(points)), _TOLERANCE, count)
-        basis = expansion.basis(probes.points).astype(np.float32 if dimension == 3 else float)
-        prior = IsotropicProcess(mean, basis) if basis.ndim == 2 else LowRankProcess(mean, basis)
+    prior = _prior(process, expansion, probes.points)
 
     tell(0.2)
-    fit = Fit(probes.moved_to(mean), np.zeros(0), landmarks.pose(freedom))
+    fit = Fit(probes.moved_to(prior.mean), np.zeros(0), landmarks.pose(freedom))
     start, pair = find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
     terms = pair.lay_out(SITES[dimension], size / 12).terms if start.inside_out else layout.terms
     tell(0.3)
     fit = coarse_to_fine(prior, replace(fit, pose=start.pose), terms, pinned, size, freedom)
 
-    levels: list[Field] = [] if expansion is None else expansion.levels(fit.coefficients)
-    if process.mean is not None:
-        smooth = SmoothField(process.mean_at, coarse.finest if coarse.terms else 0)
-        levels.insert(0, process.mean if isinstance(process.mean, Field) else smooth)
-    warp = Warp.of_levels(levels, fit.pose, _domain(pair, process.kernel, landmarks))
+    smooth = SmoothField(process.mean_at, coarse.finest if coarse.terms else 0)
+    mean = [] if process.mean is None else [process.mean if isinstance(process.mean, Field) else smooth]
+    warp = unmoved = Warp.of_levels(mean, fit.pose, _domain(pair, process.kernel, landmarks))
+    if expansion is not None:
+        warp = unmoved.plus(*expansion.levels(fit.coefficients))
+        if isinstance(pair, SurfacePair) and dimension == 3:
+            # One step at many more sites averages out the roughness of the surfaces.
+            points, seen = _look(warp, pair, landmarks, _DENSE_SITES, size / 12, size * _STAGES[-1][-1])
+            dense, seen = _prior(process, expansion, points[seen.sites]), replace(seen, sites=np.arange(len(seen)))
+            design = dense.design(seen.sites, seen.directions)
+            warp = unmoved.plus(*expansion.levels(regress_weights(design, dense.centred(seen), seen.variances)[0]))
     for done, kernel in enumerate(sorted(fine, key=lambda kernel: -kernel.spacing)):
         tell(0.7 + 0.3 * done / len(fine))
         warp = _refined(warp, pair, kernel, landmarks)
     return Solution(warp, start, prior.rank, 0.0 if expansion is None else expansion.lost)
+
+
+def _expanded(kernel: Kernel, sites: Floats, landmarks: LandmarkPairs, rank: int) -> Expansion:
+    some, dimension = np.random.default_rng(0).permutation(sites)[:_QUADRATURE_POINTS], sites.shape[1]
+    diagonal = kernel.diagonal(some[:1])
+    as_blocks(diagonal, dimension)
+    count = -(-rank // dimension) if diagonal.ndim == 1 else rank
+    return expand(kernel, np.concatenate([some, landmarks.source]), None, _TOLERANCE, count)
+
+
+def _prior(process: GaussianProcess, expansion: Expansion | None, points: Floats) -> Prior:
+    """Over where the points come to lie."""
+    basis = np.empty((len(points), 0)) if expansion is None else expansion.basis(points)
+    mean, basis = points + process.mean_at(points), basis.astype(np.float32 if points.shape[1] == 3 else float)
+    return IsotropicProcess(mean, basis) if basis.ndim == 2 else LowRankProcess(mean, basis)
 
 
 def find_start(
@@ -142,18 +157,25 @@ def coarse_to_fine(
 
 
 def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) -> Warp:
-    layout = pair.lay_out(min(pair.count_for(kernel.spacing), _MOST_SITES), kernel.spacing / 2)
-    probes, pinned = with_landmarks(layout, landmarks)
-    before, refined = probes.points + warp.field.at(probes.points), warp
-    for step in range(1 if isinstance(pair, SurfacePair) and probes.dimension == 3 else 3):
-        moved = probes.points + refined.field.at(probes.points) if step else before
-        seen = observe(
-            Fit(probes.moved_to(moved), np.zeros(0), warp.pose), [*layout.terms, *pinned], kernel.spacing / 4
-        )
+    count, refined = min(pair.count_for(kernel.spacing), _MOST_SITES), warp
+    for _ in range(1 if isinstance(pair, SurfacePair) and pair.source.dimension == 3 else 3):
+        points, seen = _look(refined, pair, landmarks, count, kernel.spacing / 2, kernel.spacing / 4)
         if len(seen):
-            left = replace(seen, values=seen.values - dot(before[seen.sites], seen.directions))
-            refined = warp.plus(kernel.regress(probes.points, left))
+            before = points[seen.sites] + warp.field.at(points[seen.sites])
+            refined = warp.plus(
+                kernel.regress(points, replace(seen, values=seen.values - dot(before, seen.directions)))
+            )
     return refined
+
+
+def _look(
+    warp: Warp, pair: Pair, landmarks: LandmarkPairs, count: int, patch: float, scale: float
+) -> tuple[Floats, Observations]:
+    """Points of the source, and where the terms would have them before the warp's pose."""
+    layout = pair.lay_out(count, patch)
+    probes, pinned = with_landmarks(layout, landmarks)
+    fit = Fit(probes.moved_to(probes.points + warp.field.at(probes.points)), np.zeros(0), warp.pose)
+    return probes.points, observe(fit, [*layout.terms, *pinned], scale)
 
 
 def with_landmarks(layout: Layout, landmarks: LandmarkPairs) -> tuple[Surface, list[Term]]:

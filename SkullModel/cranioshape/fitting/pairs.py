@@ -59,7 +59,9 @@ class SurfacePair:
 
     def count_for(self, spacing: float) -> int:
         """How many sites a lattice of splines needs."""
-        return int(self.source.area / spacing ** (self.source.dimension - 1) * (1 if self.source.dimension == 3 else 4))
+        return int(
+            self.source.area / spacing ** (self.source.dimension - 1) * (1.5 if self.source.dimension == 3 else 4)
+        )
 
     def lay_out(self, count: int, patch: float) -> Layout:
         """About `count` sites, of which those within a `patch` mm wide count as one. The first term is the surface's.

@@ -73,15 +73,16 @@ class BSpline(Kernel):
             raise InputError(f"A spacing of {self.spacing} needs {shape} knots over these points. Use a larger one.")
         splines, variance = spline_matrix(nodes, self.spacing, first, shape), self._knot_variance(nodes)
 
-        def coefficients(pulls: Floats) -> Floats:
-            return splines.T @ (directions * (variance * pulls).astype(precision)[:, None])
+        # Component by component: scipy multiplies by three vectors faster than by one matrix of three columns.
+        def coefficients(pulls: Floats) -> list[Floats]:
+            return [splines.T @ (component * (variance * pulls).astype(precision)) for component in directions.T]
 
         # In units of each observation's prior SD, which is the Jacobi preconditioner.
         unit = 1 / np.sqrt(self.sd**2 * (directions**2).sum(1) + seen.variances)
 
         def apply(pulls: Floats) -> Floats:
-            shifts = splines @ coefficients(unit * pulls)
-            return unit * (np.einsum("nd,nd->n", shifts, directions) + seen.variances * unit * pulls)
+            shifts = (splines @ each * way for each, way in zip(coefficients(unit * pulls), directions.T, strict=True))
+            return unit * sum(shifts, seen.variances * unit * pulls)
 
         system = LinearOperator((len(seen),) * 2, apply, dtype=float)
         rtol, steps = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if tolerance is None else (tolerance, 5000)
@@ -89,7 +90,7 @@ class BSpline(Kernel):
             pulls, unfinished = cg(system, unit * seen.values, rtol=rtol, maxiter=steps)
         if (unfinished and tolerance is not None) or not np.isfinite(pulls).all():
             raise InputError(f"The regression did not reach a tolerance of {rtol}. Allow more noise or tolerance.")
-        return SplineField(coefficients(unit * pulls).reshape(*shape, -1), first, self.spacing)
+        return SplineField(np.column_stack(coefficients(unit * pulls)).reshape(*shape, -1), first, self.spacing)
 
     def _knot_variance(self, points: Floats) -> float:
         return self.sd**2 / _MEAN_SQUARE ** points.shape[1]
