@@ -1,21 +1,37 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
 
+import cranioshape
+from cranioshape.cli.main import main
+
 ROOT = Path(__file__).resolve().parents[1]
+PAGES = {page.name: page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")) if page.name != "slicer.md"}
 
 
-@pytest.mark.parametrize("page", ["reconstruct.md", "model.md"])
-def test_the_python_examples_run(page, synthetic, tmp_path, monkeypatch, capsys):
+def examples(text, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+
+
+@pytest.mark.filterwarnings("ignore:The modes")
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if examples(text, "python")])
+def test_the_examples_run_in_order(page, synthetic, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     sitk.WriteImage(synthetic.defective, "skull.nrrd")
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL):
-        exec(example, {})
+    exec(compile(examples(PAGES[page], "python"), page, "exec"), {})
     assert capsys.readouterr().out
+    for line in re.findall(r"^cranioshape (.*)", examples(PAGES[page], "sh"), re.MULTILINE):
+        assert main(shlex.split(line, comments=True)) == 0
+
+
+def test_every_public_name_is_in_an_example():
+    shown = re.findall(r"(?:cs|cranioshape)\.(\w+)", examples("".join(PAGES.values()), "python"))
+    assert set(cranioshape.__all__) - set(shown) == set()
 
 
 def test_the_model_page_names_every_landmark(model):

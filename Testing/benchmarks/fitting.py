@@ -16,13 +16,14 @@ from scipy.spatial import cKDTree
 import cranioshape
 import measures
 
-MARGIN_MM, REACH_MM = 3.0, 5.0
+MARGIN_MM, REACH_MM, CLEAR_MM = 3.0, 5.0, 15.0
 
 
-def errors(model, image, fits):
-    """Per fit, mean distances by area inside the scan: from the fit to the bone, and back, for braincase and all.
+def errors(image, fits):
+    """Per fit, mean distances by area in the scan: from the fit to the bone, and back, from exposed bone and from all.
 
     Back counts only bone within 5 mm of the global fit, which leaves out jaw, spine and tubes for both alike.
+    Exposed bone has 15 mm of room before it. The rest mostly lines pores, air cells and sinuses, which the model lacks.
     """
     bone = measures.mask_surface(image)
     size, inverse = np.array(image.GetSize()), np.linalg.inv(measures.index_to_world(image))
@@ -33,18 +34,17 @@ def errors(model, image, fits):
         ends = np.array([[0, 0, low[2]], [*size[:2], size[2] if high[2] < size[2] - 3 else high[2]]])
         return ((index > ends[0] + margin) & (index < ends[1] - margin)).all(1)
 
-    first, wall = (fits[0].points, fits[0].cells), model.point_data["wall"]
     there = measures.by_area(bone, 30_000, scanned)
-    there = there[measures.distance_to(first, there) < REACH_MM]
+    there = there[measures.distance_to((fits[0].points, fits[0].cells), there) < REACH_MM]
+    normals = measures.vertex_normals(*bone)[cKDTree(bone[0], balanced_tree=False).query(there)[1]]
+    normals *= np.sign(np.linalg.det(inverse))
+    exposed = ~np.any([measures.value_at(image, there + mm * normals) for mm in np.arange(1, CLEAR_MM, 0.4)], axis=0)
     rows = []
     for fit in fits:
         surface = fit.points, fit.cells
-        here = measures.by_area(surface, 30_000, scanned)
-        ways = [
-            (measures.distance_to(other, points), wall[cKDTree(around).query(points)[1]])
-            for points, other, around in ((here, bone, fit.points), (there, surface, first[0]))
-        ]
-        rows.append([*(distances.mean() for distances, _ in ways), *(distances[on].mean() for distances, on in ways)])
+        back = measures.distance_to(surface, there)
+        forth = measures.distance_to(bone, measures.by_area(surface, 30_000, scanned))
+        rows.append([forth.mean(), back[exposed].mean(), back.mean(), exposed.mean()])
     return rows
 
 
@@ -54,18 +54,18 @@ def run_case(model, file):
         start = time.perf_counter()
         fits.append(cranioshape.fit(image, model=model, local=local).surface)
         seconds.append(time.perf_counter() - start)
-    rows = [[*row, taken] for row, taken in zip(errors(model, image, fits), seconds, strict=True)]
+    rows = [[*row, taken] for row, taken in zip(errors(image, fits), seconds, strict=True)]
     print(file.stem, np.round(rows, 2).tolist(), file=sys.stderr)
     return rows
 
 
 def summarise(rows):
-    there, back, wall_there, wall_back, _ = np.mean(rows, axis=0)
+    forth, exposed, back = np.mean(rows, axis=0)[:3]
     return {
-        "Whole skull, mm": f"{(there + back) / 2:.2f}",
-        "Fit to bone": f"{there:.2f}",
-        "Bone to fit": f"{back:.2f}",
-        "Braincase, mm": f"{(wall_there + wall_back) / 2:.2f}",
+        "Fit to bone": f"{forth:.2f}",
+        "Exposed bone to fit": f"{exposed:.2f}",
+        "Both ways": f"{(forth + exposed) / 2:.2f}",
+        "Both ways, with cavities": f"{(forth + back) / 2:.2f}",
         "Time, s": f"{np.median(rows, axis=0)[-1]:.2f}",
     }
 

@@ -1,9 +1,7 @@
 """Demons and its regularisers, against dense algebra, SimpleITK and synthetic warps."""
 
 import json
-import re
 from functools import reduce
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -316,11 +314,3 @@ def test_bad_input_is_refused_in_one_line(options, message):
 def test_a_shape_model_is_not_a_deformation_model():
     with pytest.raises(InputError, match="DeformationModel"):
         demons(star(), star(), model=cranioshape.load_model())
-
-
-def test_the_manual_s_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).resolve().parents[2] / "docs/demons.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert capsys.readouterr().out
-    assert (tmp_path / "registered/transform.h5").exists()

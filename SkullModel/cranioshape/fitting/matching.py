@@ -22,7 +22,8 @@ Loss = Literal["geman-mcclure", "squared"]
 INDEPENDENT_AREA_MM2 = 150.0
 EDGE_MARGIN_MM = 1.5  # blur and smoothing distort the solid this close to the edge of a scan
 _LENIENCE = 2.5
-_CURVATURE_OCTAVES = 2, 4
+_CURVATURE_OCTAVES = 2, 4  # curvature is taken over a quarter to a sixteenth of the size
+_MOST_CURVATURE_SAMPLES = 200_000
 _SCALE_PER_MEDIAN = 4.0  # a robust scale below this many median residuals would reject sound matches
 
 
@@ -61,12 +62,12 @@ class SurfaceTerm:
     adaptive: bool = False
 
     def __call__(self, fit: Fit, scale: float) -> Observations:
-        moving, target = self.moving(fit), self.target
+        moving, target, scale = self.moving(fit), self.target, scale * fit.pose.scale
         sample, distances = match(moving.points, moving.normals, target, self._reach(scale))
         site, lenience = np.arange(len(self.sites)), _LENIENCE if self.adaptive else 1
         if self.adaptive and np.isfinite(distances).any():
             scale = max(scale, _SCALE_PER_MEDIAN * float(np.median(distances[np.isfinite(distances)])))
-        if scale > self.site_spacing / 2:
+        if scale > self.site_spacing * fit.pose.scale / 2:
             pulling, pulled, gaps = self.pulls(moving, scale)
             site, sample, distances = map(np.concatenate, ((site, pulled), (sample, pulling), (distances, gaps)))
         weights, directions = (
@@ -82,7 +83,7 @@ class SurfaceTerm:
     def moving(self, fit: Fit) -> Samples:
         """The sites where the fit has them."""
         points, normals = fit.pose.apply(fit.shape.points[self.sites]), fit.pose.turn(fit.shape.normals[self.sites])
-        spacing = self.site_spacing if np.isfinite(self.site_spacing) else 0.0
+        spacing = self.site_spacing * fit.pose.scale if np.isfinite(self.site_spacing) else 0.0
         return Samples(points, normals, self.target.edges[:0], spacing=spacing, normal_weight=self.target.normal_weight)
 
     def pulls(self, moving: Samples, scale: float) -> tuple[Indices, Indices, Floats]:
@@ -92,7 +93,7 @@ class SurfaceTerm:
 
     def agreement(self, fit: Fit, scale: float) -> tuple[float, float]:
         """The shares of the sites and of the target that lie within about `scale` of the other."""
-        robust, moving = replace(self, loss="geman-mcclure"), self.moving(fit)
+        robust, moving, scale = replace(self, loss="geman-mcclure"), self.moving(fit), scale * fit.pose.scale
         distances = match(moving.points, moving.normals, self.target, 3 * scale)[1], robust.pulls(moving, scale)[2]
         own, other = (float(geman_mcclure_weight(gaps, scale).mean()) for gaps in distances)
         return own, other
@@ -108,18 +109,21 @@ def curvature_term(term: SurfaceTerm, source: Surface, target: Surface, start: S
     points, normals = start.points[term.sites], start.normals[term.sites]
 
     @cache
-    def level(octave: int) -> tuple[float, Floats, Samples]:
-        radius = source.size / 2**octave
-        per_area = (2.5 / radius) ** 2 if source.dimension == 3 else 12 / radius
-        own, other = (Samples.on(s, int(s.area * per_area) + 8, source.size) for s in (source, target))
-        return radius, own.curvature(points, normals, radius)[0], other
+    def dense(surface: Surface, octave: int) -> Samples:
+        per_area = (2 / 2.0**octave) ** 2 if surface.dimension == 3 else 12 / 2.0**octave
+        return Samples.on(surface, min(int(surface.area * per_area) + 8, _MOST_CURVATURE_SAMPLES), source.size)
+
+    @cache
+    def own(radius: float) -> Floats:
+        return dense(source, int(np.log2(radius) // 1)).curvature(points, normals, radius)[0]
 
     def observe(fit: Fit, scale: float) -> Observations:
-        radius, wanted, samples = level(int(np.clip(np.log2(source.size / (3 * scale)), *_CURVATURE_OCTAVES)))
-        moving, wanted = term.moving(fit), wanted / fit.pose.scale
+        radius = source.size / 2 ** int(np.clip(np.log2(source.size / (3 * scale)), *_CURVATURE_OCTAVES))
+        moving, wanted, radius = term.moving(fit), own(radius) / fit.pose.scale, radius * fit.pose.scale
+        samples = dense(target, int(np.log2(radius) // 1))
         index, distances = match(moving.points, moving.normals, term.target, radius)
         found, slopes = samples.curvature(term.target.points[index], term.target.normals[index], radius)
-        typical = max(float(wanted.std()), 0.1 / source.size)
+        typical = max(float(wanted.std()), 0.1 / source.size / fit.pose.scale)
         weights = weight * geman_mcclure_weight(distances, radius) * weigh(wanted - found, 2 * typical, term.loss)
         values = dot(slopes, term.target.points[index]) + wanted - found
         variances = term.redundancy * (typical / 2.5) ** 2 / np.maximum(weights, 1e-9)

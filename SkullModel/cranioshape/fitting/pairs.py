@@ -40,6 +40,8 @@ class SurfacePair:
     images: ImagePair | None = None
     two_sided: bool = False
     """Whether it is unknown which side of the target is the outside."""
+    scalable: bool = False
+    """Whether the target may have any size."""
 
     @property
     def size(self) -> float:
@@ -52,7 +54,8 @@ class SurfacePair:
 
     @cached_property
     def samples(self) -> Samples:
-        return Samples.on(self.target, TARGET_SAMPLES[self.source.dimension], self.size, self.edges)
+        size = self.target.size if self.scalable else self.size
+        return Samples.on(self.target, TARGET_SAMPLES[self.source.dimension], size, self.edges)
 
     def inside_out(self) -> SurfacePair:
         return replace(self, target=self.target.flipped())

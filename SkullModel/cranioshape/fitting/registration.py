@@ -45,7 +45,7 @@ class Fit:
 
 
 Term = Callable[[Fit, float], Observations]
-"""From a fit and a scale in mm, observations of its vertices' positions in the target's frame."""
+"""From a fit and a scale in the model's mm, observations of its vertices' positions in the target's frame."""
 
 
 def descend(

@@ -25,7 +25,7 @@ from cranioshape.model.shape import ShapeModel
 
 _SITES = {2: 1500, 3: 5000}
 _LOCAL_SITES_ACROSS, _MOST_LOCAL_SITES, _MOST_CENTRES = 4.0, 30_000, 8000
-_LOCAL_STEPS = {2: 12, 3: 3}
+_LOCAL_SCALES = {2: np.geomspace(1 / 30, 1 / 100, 12), 3: np.geomspace(1 / 50, 1 / 100, 3)}  # shares of the size
 _RESIDUAL_MODES = 200
 # A fit leaves less unexplained where it sees the target than where it does not. Set on held-out hands and faces.
 _REST_PER_UNEXPLAINED, _NOISE_PER_UNEXPLAINED = 4.0, 1.7
@@ -75,9 +75,7 @@ class SurfaceFitting:
         term = self.term(int(np.clip(count, _SITES[mean.dimension], _MOST_LOCAL_SITES)), min(bandwidth, self.size) / 12)
         spacing = max(bandwidth / CENTRES_PER_BANDWIDTH[mean.dimension], spacing_for(mean, _MOST_CENTRES))
         near = Neighbourhoods.on_surface(mean, term.sites, bandwidth, spacing)
-        scales = self.size * np.geomspace(
-            1 / 30 if mean.dimension == 2 else 1 / 50, 1 / 100, _LOCAL_STEPS[mean.dimension]
-        )
+        scales = self.size * _LOCAL_SCALES[mean.dimension]
         *_, (fit, _) = descend_locally(self.model.modes, start, [term, *self.pinned], scales, near)
         return fit
 
@@ -89,7 +87,7 @@ class SurfaceFitting:
         """
         placed = fit.shape.moved_to(fit.points)
         offsets, seen = self._offsets(placed)
-        unexplained = max(float(np.sqrt(np.mean(offsets[seen] ** 2))) if seen.any() else 0.0, self.size / 3000)
+        unexplained = max(float(np.sqrt(np.mean(offsets[seen] ** 2))) if seen.any() else 0.0, placed.size / 3000)
         sites, areas = thinned(placed, _SITES[placed.dimension])
         rest = expand(
             Matern(placed.size / 5, _REST_PER_UNEXPLAINED * unexplained),
@@ -120,13 +118,13 @@ class SurfaceFitting:
 
     def _offsets(self, shape: Surface) -> tuple[Floats, Flags]:
         """How far along its normal the target lies from each vertex, and whether it is near and not past its rim."""
-        target, reach = self.target, self.size / 40
+        target, reach = self.target, shape.size / 40
         index, distances = match(shape.points, shape.normals, target, reach)
         gaps = target.points[index] - shape.points
         across = dot(gaps, target.normals[index])
         over = (
             np.sqrt(np.maximum(dot(gaps, gaps) - across**2, 0))
-            < max(target.spacing, self.size / 100) + np.abs(across) / 4
+            < max(target.spacing, shape.size / 100) + np.abs(across) / 4
         )
         seen = over & (distances < reach)
         return across, seen & (shape.smooth(seen * 1.0, 2) > 0.5)

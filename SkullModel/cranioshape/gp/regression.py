@@ -97,7 +97,13 @@ def regress_weights(
     whitened = design * whiten.astype(design.dtype)[:, None]
     precision = (whitened.T @ whitened).astype(float)
     precision[np.diag_indices_from(precision)] += prior_precision
-    factor = np.linalg.cholesky(precision)
+    try:
+        factor = np.linalg.cholesky(precision)
+    except np.linalg.LinAlgError:
+        if design.dtype != np.float32:
+            raise
+        # The data outweigh the prior by more than single precision holds.
+        return regress_weights(design.astype(float), values, variances, prior_precision)
     projected = whitened.T @ (values * whiten).astype(design.dtype)
     return linalg.cho_solve((factor, True), projected, check_finite=False), factor
 

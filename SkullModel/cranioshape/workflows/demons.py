@@ -66,7 +66,7 @@ def demons(
     tell(0.0, "Reading the inputs")
     moving, fixed = Thing.load(source, "source"), Thing.load(target, "target")
     require_comparable(moving, fixed)
-    pair = make_pair(moving, fixed, "geman-mcclure", curvature, None)
+    pair = make_pair(moving, fixed, pose, "geman-mcclure", curvature, None)
     size, dimension = pair.size, moving.dimension
     pairs, warnings = paired(landmarks, dimension, size, _LANDMARK_SD_PER_SIZE * size)
     usual = size / _VOXELS_PER_SIZE[dimension]

@@ -34,7 +34,7 @@ from cranioshape.workflows.things import Thing
 
 MESH = "fit.vtp"
 FILES = MESH, REPORT
-BANDWIDTH_PER_SIZE = {2: 1 / 4, 3: 1 / 10}
+BANDWIDTH_PER_SIZE = {2: 1 / 4, 3: 1 / 15}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ def _fit(
         raise InputError(f"The model is {mean.dimension}D and the input {thing.dimension}D.")
     bandwidth = bandwidth_for(local, mean.size, mean.dimension)
     pairs, warnings = _pairs(model, *landmarks, landmark_sd)
-    fitting = SurfaceFitting(model, _samples(model, thing), pairs, loss)
+    fitting = SurfaceFitting(model, _samples(model, thing, pose), pairs, loss)
 
     tell(0.2, "Finding the pose")
     start, fitted = _start(fitting, thing, pose)
@@ -175,10 +175,11 @@ def _pairs(
     return paired((points, given), mean.dimension, mean.size, sd, {name: each.sd_mm for name, each in matches.items()})
 
 
-def _samples(model: ShapeModel, thing: Thing) -> Samples:
+def _samples(model: ShapeModel, thing: Thing, pose: Freedom) -> Samples:
     """In the scan of a skull, sinuses and the faces where the scan ends must not attract the model."""
     if thing.image is None or not Anatomy.describes(model.point_data):
-        return Samples.on(thing.surface, TARGET_SAMPLES[thing.dimension], model.mean.size, thing.edges)
+        size = (thing.surface if pose == "similarity" else model.mean).size
+        return Samples.on(thing.surface, TARGET_SAMPLES[thing.dimension], size, thing.edges)
     target = bone_from_image(thing.image).target
     cuts = target.flat_cuts()
     return target.without_faces(cuts).bounded_by(cuts).as_samples()

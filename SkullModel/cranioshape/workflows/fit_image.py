@@ -31,7 +31,7 @@ def fit_image(
     """
     check_options(pose, loss)
     source, fixed = Thing.load(reference, "reference"), Thing.load(target, "target")
-    pair = make_pair(source, fixed, loss, 0.0, None)
+    pair = make_pair(source, fixed, pose, loss, 0.0, None)
     file, model = model, load_deformation_model(model) if isinstance(model, str | os.PathLike) else model
     check_deformations(model, pair)
     pairs, warnings = paired(landmarks, source.dimension, pair.size, landmark_sd)

@@ -102,7 +102,7 @@ def register(
     require_count(rank=rank)
     tell(0.0, "Reading the inputs")
     moving, fixed = Thing.load(source, "source"), Thing.load(target, "target")
-    pair = make_pair(moving, fixed, loss, curvature, images)
+    pair = make_pair(moving, fixed, pose, loss, curvature, images)
     pairs, warnings = paired(landmarks, moving.dimension, pair.size, landmark_sd)
     kernel = default_kernel(pair) if kernel is None else kernel
     if not isinstance(kernel, Kernel | GaussianProcess):
@@ -148,7 +148,9 @@ def check_options(pose: str, loss: str) -> None:
             raise InputError(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
-def make_pair(source: Thing, target: Thing, loss: Loss, curvature: float, images: tuple[Source, Source] | None) -> Pair:
+def make_pair(
+    source: Thing, target: Thing, pose: Freedom, loss: Loss, curvature: float, images: tuple[Source, Source] | None
+) -> Pair:
     extra = [
         Thing.load(image, f"{name}'s image") for image, name in zip(images or (), ("source", "target"), strict=False)
     ]
@@ -160,7 +162,9 @@ def make_pair(source: Thing, target: Thing, loss: Loss, curvature: float, images
     if source.is_shape or target.is_shape:
         intensities = ImagePair(extra[0].pyramid, extra[1].pyramid, loss) if extra else None
         two_sided = any(thing.mesh is not None and thing.mesh.is_open for thing in (source, target))
-        return SurfacePair(source.surface, target.surface, target.edges, loss, curvature, intensities, two_sided)
+        return SurfacePair(
+            source.surface, target.surface, target.edges, loss, curvature, intensities, two_sided, pose == "similarity"
+        )
     if curvature or extra:
         raise InputError("Curvature and further images go with surfaces. Give meshes or masks, or leave them out.")
     return ImagePair(source.pyramid, target.pyramid, loss)
