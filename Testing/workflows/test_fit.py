@@ -121,6 +121,7 @@ def test_local_fitting_halves_the_error_on_a_real_skull(shared, model):
         ({"landmarks": {"nasion": (0, 0)}}, "it has none"),
         ({"model_landmarks": {"a": (0, 0)}}, "Give both"),
         ({"local": -3.0}, "bandwidth"),
+        ({"local": 0.5}, "tear the model"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, cause):

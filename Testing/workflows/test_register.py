@@ -10,6 +10,7 @@ import cranioshape as cs
 import measures
 from blobs import bend, blob, grid_of, mask, mean_gap, some_pose, texture, unbend
 from cranioshape.geometry.volume import Volume
+from thesis.hands import load_hands
 
 SMOOTH = {"kernel": cs.Gaussian(45, 3.0), "rank": 120}
 both = pytest.mark.parametrize("dimension", [2, 3])
@@ -133,6 +134,43 @@ def test_an_open_part_of_either_facing_is_matched():
         assert mean_gap(result.surface.points, target.points) < 0.8
 
 
+def test_real_hands_keep_their_fingers_in_any_pose(shared):
+    hands = load_hands(shared / "data")
+    for number in (0, 5, 8, 13):
+        target = hands[number].moved_to(some_pose(2, number).apply(hands[number].points))
+        result = cs.register(hands[1], target, rank=300)
+        assert mean_gap(result.surface.points, target.points) < 13  # a finger is 35 wide
+
+
+def test_an_outline_is_matched_to_a_silhouette_with_a_soft_edge(shared):
+    result = cs.register(load_hands(shared / "data")[0], shared / "data/hands/images/hand-2.vtk", rank=300)
+    assert result.report["match"]["target_matched"] > 0.95
+
+
+@pytest.mark.parametrize(("factor", "shift", "pose"), [(0.001, 0, "rigid"), (10, 0, "rigid"), (1, 1e4, "fixed")])
+def test_another_unit_or_place_is_a_poor_match(factor, shift, pose):
+    result = cs.register(blob(3), blob(3).moved_to(blob(3).points * factor + shift), pose=pose, **SMOOTH)
+    assert result.report["match"]["poor"]
+
+
+def test_landmarks_of_the_wrong_side_or_frame_are_named():
+    here = blob(3).points[np.r_[blob(3).points.argmax(0), blob(3).points[:, 0].argmin()]]
+    mirrored = cs.register(blob(3), blob(3), landmarks=(here, here * (-1, 1, 1)), **SMOOTH).report
+    assert mirrored["match"]["poor"]
+    assert any("mirror image" in warning for warning in mirrored["warnings"])
+    assert "far from" in cs.register(blob(3), blob(3), landmarks=(here + 90, here + 90), **SMOOTH).report["warnings"][0]
+
+
+def test_several_labels_are_one_shape_and_stray_ones_are_refused():
+    source = mask(2)
+    source[100:, :] *= 2
+    result = cs.register(source, mask(2, unbend), **SMOOTH)
+    assert "2 labels" in result.report["warnings"][0]
+    source.SetOrigin((1e3, 1e3))
+    with pytest.raises(cs.InputError, match="drawn on the source"):
+        result.transfer(source)
+
+
 def test_folding_is_reported():
     source = blob(2)
     here = np.array([[-6.0, 0], [6, 0]])
@@ -172,7 +210,7 @@ def test_the_saved_transforms_and_mesh_agree(dimension, tmp_path):
         ({"curvature": -1}, "zero or more"),
         ({"rank": 0}, "rank"),
         ({"landmarks": (np.zeros((2, 2)), np.zeros((3, 2)))}, "share no label"),
-        ({"landmarks": ({"a": (0, 0, 1)}, {"a": (0, 0, 1)})}, "2 numbers"),
+        ({"landmarks": ({"a": (0, 0, 1)}, {"a": (0, 0, 1)})}, "landmarks are 3D"),
         ({"source": texture(2), "target": texture(2), "curvature": 1}, "go with surfaces"),
     ],
 )

@@ -60,12 +60,17 @@ def positions_of(landmarks: Labelled, dimension: int) -> tuple[list[str], Floats
             np.array([position for _, position in landmarks], float),
         )
         flat = points.ndim == 2 and points.shape[1] > dimension and not points[:, dimension:].any()
-        points = (points[:, :dimension] if flat else points).reshape(len(labels), dimension)
+        found = dimension if flat or points.ndim != 2 else points.shape[1]
+        points = (points[:, :dimension] if flat else points).reshape(len(labels), found)
     except (TypeError, ValueError):
         labels, points = [], np.full((1, dimension), np.nan)
     if not np.isfinite(points).all():
         axes = ", ".join("xyz"[:dimension])
         raise InputError(f"A landmark is not a label with {dimension} numbers. Give each as (label, ({axes})), in mm.")
+    if points.shape[1] != dimension:
+        raise InputError(
+            f"The landmarks are {points.shape[1]}D and the shapes {dimension}D. Give those of these shapes."
+        )
     return labels, points
 
 

@@ -87,9 +87,10 @@ def solve(
     warp = unmoved = Warp.of_levels(mean, fit.pose, _domain(pair, process.kernel, landmarks))
     if expansion is not None:
         warp = unmoved.plus(*expansion.levels(fit.coefficients))
-        if isinstance(pair, SurfacePair) and dimension == 3:
-            # One step at many more sites averages out the roughness of the surfaces.
-            points, seen = _look(warp, pair, landmarks, _DENSE_SITES, size / 12, size * _STAGES[-1][-1])
+    if expansion is not None and isinstance(pair, SurfacePair) and dimension == 3:
+        # One step at many more sites averages out the roughness of the surfaces.
+        points, seen = _look(warp, pair, landmarks, _DENSE_SITES, size / 12, size * _STAGES[-1][-1])
+        if len(seen):
             dense, seen = _prior(process, expansion, points[seen.sites]), replace(seen, sites=np.arange(len(seen)))
             design = dense.design(seen.sites, seen.directions)
             warp = unmoved.plus(*expansion.levels(regress_weights(design, dense.centred(seen), seen.variances)[0]))

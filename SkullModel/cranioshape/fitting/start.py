@@ -39,7 +39,9 @@ def choose_start(
     search: bool,
     two_sided: bool,
 ) -> Start:
-    """Deform the shape a little from each likely pose, and keep the pose that then matches best.
+    """Deform the shape a little from each likely pose, and keep the pose from which it matches best.
+
+    The pose in which it ends is no start: it holds only together with that deformation.
 
     Of several as good, the fit's own wins. Without `search` there is no other, and only the facing of a `two_sided`
     target, one that does not enclose anything, is in question.
@@ -58,10 +60,10 @@ def choose_start(
         facing = replace(quick, target=quick.target.flipped()) if inside_out else quick
         for pose in (fit.pose, *poses):
             fitted = last(descend(coarse, replace(fit, pose=pose), [facing, *landmarks], scales, freedom))
-            tried.append((sum(facing.agreement(fitted, scales[-1])), Start(fitted.pose, inside_out)))
-    best = max(score for score, _ in tried)
-    score, start = tried[0] if tried[0][0] >= AS_GOOD * best else max(tried, key=lambda each: each[0])
-    others = [other for other, each in tried if degrees_between(each.pose, start.pose) > DISTINCT_DEGREES]
+            tried.append((sum(facing.agreement(fitted, scales[-1])), Start(pose, inside_out), fitted.pose))
+    best = max(score for score, *_ in tried)
+    score, start, ended = tried[0] if tried[0][0] >= AS_GOOD * best else max(tried, key=lambda each: each[0])
+    others = [other for other, _, pose in tried if degrees_between(pose, ended) > DISTINCT_DEGREES]
     return replace(start, rival=max(others, default=0.0) / max(score, 1e-9))
 
 

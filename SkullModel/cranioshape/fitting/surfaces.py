@@ -15,6 +15,7 @@ from cranioshape.fitting.nonrigid import coarse_to_fine
 from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly
+from cranioshape.geometry.alignment import motion_design
 from cranioshape.geometry.sampling import spacing_for, thinned
 from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.gp.approximation import expand
@@ -27,6 +28,7 @@ _SITES = {2: 1500, 3: 5000}
 _LOCAL_SITES_ACROSS, _MOST_LOCAL_SITES, _MOST_CENTRES = 4.0, 30_000, 8000
 _LOCAL_SCALES = {2: np.geomspace(1 / 30, 1 / 100, 12), 3: np.geomspace(1 / 50, 1 / 100, 3)}  # shares of the size
 _RESIDUAL_MODES = 200
+_POSE_SD = 0.1  # in radians, and as a share of the size
 # A fit leaves less unexplained where it sees the target than where it does not. Set on held-out hands and faces.
 _REST_PER_UNEXPLAINED, _NOISE_PER_UNEXPLAINED = 4.0, 1.7
 
@@ -79,7 +81,7 @@ class SurfaceFitting:
         *_, (fit, _) = descend_locally(self.model.modes, start, [term, *self.pinned], scales, near)
         return fit
 
-    def completed(self, fit: Fit) -> tuple[ShapeModel, Flags]:
+    def completed(self, fit: Fit, free_pose: bool) -> tuple[ShapeModel, Flags]:
         """The posterior in the target's frame, with its mean on the target, and the vertices that the target lacks.
 
         A posterior of the modes alone would miss the rim and be far too sure. So a smooth kernel along the normals
@@ -101,7 +103,11 @@ class SurfaceFitting:
         # Along the normals themselves, a large offset would turn a nose or a fingertip inside out.
         near = Neighbourhoods.on_surface(placed, sites, placed.size / 8, placed.size / 25)
         along = unit(near.blend @ unit(near.weights @ (placed.areas[:, None] * placed.normals))).astype(np.float32)
-        prior = prior.augmented(along[:, :, None] * rest.basis(placed.points).astype(np.float32)[:, None])
+        added = [along[:, :, None] * rest.basis(placed.points).astype(np.float32)[:, None]]
+        if free_pose:  # a part that could be turned a little says less about the rest
+            arms, axes = np.broadcast_arrays((placed.points - placed.centroid)[:, None], np.eye(placed.dimension))
+            added.append(_POSE_SD * placed.size * motion_design(arms / placed.size, axes))
+        prior = prior.augmented(np.concatenate(added, axis=2))
 
         sites, areas = sites[seen[sites]], areas[seen[sites]]
         normals, independent = placed.normals[sites], (placed.size / 25) ** (placed.dimension - 1)

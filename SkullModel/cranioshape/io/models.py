@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from cranioshape.errors import InputError
-from cranioshape.io.conventions import LossWarning, UnsupportedError, cause_of, ending_of, require_file
+from cranioshape.io.conventions import LossWarning, UnsupportedError, cause_of, ending_of
 from cranioshape.io.folder import write_file
 from cranioshape.io.hdf import read_hdf, write_hdf
 from cranioshape.io.hdf_json import read_hdf_json, write_hdf_json
+from cranioshape.io.meshes import is_mesh_file
 from cranioshape.io.npz import read_npz, write_npz
 from cranioshape.io.statismo import is_orthogonal, model_in, tree_of
 from cranioshape.model.covariance import FIELDS
@@ -45,7 +46,8 @@ def load_deformation_model(path: str | os.PathLike[str]) -> DeformationModel:
 
 
 def read_model(path: Path, group: str | None = None) -> ShapeModel | DeformationModel:
-    require_file(path)
+    if is_mesh_file(path):
+        raise InputError(f"{path.name} is a mesh, not a model. Give a .npz, Statismo .h5 or Scalismo .h5.json file.")
     with path.open("rb") as stream:
         start = stream.read(64)
     try:

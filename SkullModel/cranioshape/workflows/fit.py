@@ -24,8 +24,18 @@ from cranioshape.head.bone import bone_from_image
 from cranioshape.head.locate import locate
 from cranioshape.io.meshes import write_vtp
 from cranioshape.io.models import load_model
+from cranioshape.model.deformation import DeformationModel
 from cranioshape.model.shape import ShapeModel
-from cranioshape.workflows.assessment import assess_landmarks, assess_surface, describe_pose, merged, pose_doubts
+from cranioshape.workflows.assessment import (
+    Findings,
+    assess_coefficients,
+    assess_landmarks,
+    assess_placing,
+    assess_start,
+    assess_surface,
+    describe_pose,
+    summed_up,
+)
 from cranioshape.workflows.inputs import File, Landmarks, Progress, Source, files_among, silent
 from cranioshape.workflows.pairing import labelled, paired
 from cranioshape.workflows.register import check_options
@@ -34,6 +44,7 @@ from cranioshape.workflows.things import Thing
 
 MESH = "fit.vtp"
 FILES = MESH, REPORT
+_MOST_BANDWIDTHS_ACROSS = 35
 BANDWIDTH_PER_SIZE = {2: 1 / 4, 3: 1 / 15}
 
 
@@ -61,7 +72,7 @@ class Completion:
 
     @property
     def surface(self) -> Surface:
-        """The posterior's mean: on the target where that is, and the likeliest shape elsewhere."""
+        """The posterior's mean: on the target but for the `missing` vertices, and there the likeliest shape."""
         return self.posterior.mean
 
 
@@ -100,7 +111,7 @@ def complete(
     result, fitting, fitted = _fit(partial, model, sets, landmark_sd, False, pose, "geman-mcclure", tell)
     if result.report["match"]["target_matched"] < 0.3:
         raise InputError("The model does not fit this surface. Check its unit, give landmarks, or use another model.")
-    return Completion(*fitting.completed(fitted), result)
+    return Completion(*fitting.completed(fitted, pose != "fixed"), result)
 
 
 def _fit(
@@ -115,6 +126,8 @@ def _fit(
 ) -> tuple[ModelFit, SurfaceFitting, Fit]:
     check_options(pose, loss)
     tell(0.0, "Reading the input")
+    if isinstance(source, DeformationModel):
+        raise InputError("A deformation model has no surface. Fit it with fit_image, or give a shape model.")
     model = source if isinstance(source, ShapeModel) else load_model(source)
     thing, mean = Thing.load(target, "input"), model.mean
     if thing.dimension != mean.dimension:
@@ -132,13 +145,15 @@ def _fit(
         tell(0.7, "Fitting locally")
         fitted = fitting.locally(fitted, bandwidth)
 
-    landmarks_reached = fitted.points[fitting.landmark_vertices]
-    figures, doubts = merged(
-        assess_surface(fitting.term(), fitted, mean.size), assess_landmarks(pairs, landmarks_reached)
+    report = summed_up(
+        assess_surface(fitting.term(), fitted, mean.size, pose == "fixed" or pairs.fix_the_pose),
+        assess_landmarks(pairs, fitted.points[fitting.landmark_vertices], mean.size),
+        assess_placing(pairs, mean.points, mean.size),
+        assess_coefficients(fitted.coefficients),
+        assess_start(start),
+        Findings(doubts=warnings + thing.doubts),
     )
-    report = {
-        **figures,
-        "warnings": warnings + pose_doubts(start) + doubts,
+    report |= {
         "coefficients": fitted.coefficients.tolist(),
         "pose": describe_pose(fitted.pose),
         "model": model.info,
@@ -154,6 +169,8 @@ def bandwidth_for(local: bool | float, size: float, dimension: int) -> float | N
     if isinstance(local, bool):
         return BANDWIDTH_PER_SIZE[dimension] * size if local else None
     require_positive(bandwidth=local)
+    if local < (least := size / _MOST_BANDWIDTHS_ACROSS):
+        raise InputError(f"A bandwidth of {local:g} mm would tear the model apart. Give {least * 1.05:.2g} mm or more.")
     return min(float(local), 100 * size)
 
 

@@ -23,7 +23,7 @@ from cranioshape.gp.process import GaussianProcess
 from cranioshape.io.meshes import write_vtp
 from cranioshape.io.volumes import write_transform, write_volume
 from cranioshape.model.deformation import DeformationModel
-from cranioshape.workflows.assessment import assess_warp, describe_pose, pose_doubts
+from cranioshape.workflows.assessment import Findings, assess_start, assess_warp, describe_pose, summed_up
 from cranioshape.workflows.inputs import Progress, Source, files_among, silent
 from cranioshape.workflows.pairing import LandmarkSets, paired
 from cranioshape.workflows.saving import REPORT, SOFTWARE, Writers, save_result
@@ -56,7 +56,10 @@ class Registration:
 
     def transfer(self, labels: Source) -> sitk.Image:
         """Labels that were drawn on the source, on the target's grid (thesis equation 5.8)."""
-        return self._resampled(Thing.load(labels, "label map").image, True)
+        moved = self._resampled(Thing.load(labels, "label map").image, True)
+        if not sitk.GetArrayViewFromImage(moved).any():
+            raise InputError("None of the labels lands in the target. Give labels that were drawn on the source.")
+        return moved
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the moved source, both transforms and the report, all or none."""
@@ -113,7 +116,7 @@ def register(
     tell(0.9, "Checking the warp")
     settings = {"pose": pose, "loss": loss, "curvature": curvature}
     settings |= {"modes": solution.rank, "variance_left_out": round(solution.lost, 6)}
-    report = report_on(pair, solution.warp, solution.start, pairs, warnings, settings)
+    report = report_on(pair, solution.warp, solution.start, pairs, warnings + moving.doubts + fixed.doubts, settings)
     tell(1.0, "Done")
     return Registration(
         solution.warp, report, moving, fixed, files_among(source, target, *(landmarks or ()), *(images or ()))
@@ -124,15 +127,9 @@ def report_on(
     pair: Pair, warp: Warp, start: Start, landmarks: LandmarkPairs, warnings: list[str], settings: dict[str, Any]
 ) -> dict[str, Any]:
     facing = pair.inside_out() if start.inside_out and isinstance(pair, SurfacePair) else pair
-    figures, doubts = assess_warp(facing, warp, landmarks)
-    warnings = warnings + pose_doubts(start) + doubts
-    return {
-        **figures,
-        "warnings": warnings,
-        "pose": describe_pose(warp.pose),
-        "settings": settings,
-        "software": SOFTWARE,
-    }
+    placed = settings["pose"] == "fixed" or landmarks.fix_the_pose
+    report = summed_up(*assess_warp(facing, warp, landmarks, placed), assess_start(start), Findings(doubts=warnings))
+    return report | {"pose": describe_pose(warp.pose), "settings": settings, "software": SOFTWARE}
 
 
 def check_deformations(model: DeformationModel, pair: Pair) -> None:

@@ -74,6 +74,17 @@ class Thing:
     def is_shape(self) -> bool:
         return self.image is None or self.is_mask
 
+    @cached_property
+    def _levels(self) -> Floats:
+        """Some of the voxels' values, in order."""
+        values = self.volume.values[(slice(None, None, 3),) * self.dimension]
+        return np.sort(values, axis=None)
+
+    @property
+    def doubts(self) -> list[str]:
+        count = len(np.unique(self._levels)) - 1 if self.is_mask else 1
+        return [f"The {self.name}'s {count} labels were taken together as one shape."] * (count > 1)
+
     @property
     def edges(self) -> Floats | None:
         return None if self.image is None else grid_edges(self.volume.grid)
@@ -84,17 +95,24 @@ class Thing:
 
     @cached_property
     def surface(self) -> Surface:
-        """The mesh facing outward, the outline of all of a mask's labels, or that of a CT's bone."""
+        """The mesh facing outward, the outline of all of a mask's labels, or that of a silhouette or a CT's bone."""
         if self.mesh is not None:
             return self.mesh.flipped() if not self.mesh.is_open and self.mesh.volume < 0 else self.mesh
         values = self.volume.values
-        if not self.is_mask and values.min() >= AIR_HU:
-            raise InputError(f"The {self.name} is neither a mask nor a CT, so it has no surface. Segment it first.")
-        mask = values > (values.min() if self.is_mask else BONE_HU)
+        mask = values > self._threshold()
         surface = _outline(Volume(mask, self.volume.grid)) if mask.any() else None
         if surface is None or not len(surface.cells):
             raise InputError(f"The {self.name} holds nothing thicker than a voxel, or no bone. Check its values.")
         return surface
+
+    def _threshold(self) -> float:
+        low = float(self.volume.values.min())
+        if self.is_mask or low < AIR_HU:
+            return low if self.is_mask else BONE_HU
+        high = float(self._levels[-1])
+        if np.mean(self._levels[self._levels > low] == high) > 0.6:  # a silhouette with a soft edge
+            return (low + high) / 2
+        raise InputError(f"The {self.name} is neither a mask nor a CT, so it has no surface. Segment it first.")
 
 
 def _outline(mask: Volume) -> Surface:
