@@ -38,9 +38,11 @@ SITES, _MOST_SITES = {2: 1200, 3: 3500}, 100_000
 _DENSE_SITES = 24_000
 _FEWEST_MODES = 30
 _MOST_VOXELS = 1.5e6
-# Shares of the rank, and the scales at which each is fitted, as shares of the source's size.
-_STAGES = ((0.04, 1 / 8, 1 / 20), (0.25, 1 / 24, 1 / 60), (1.0, 1 / 80, 1 / 300))
-_STEPS = {2: (15, 15, 20), 3: (4, 4, 4)}
+_SHARES = 0.04, 0.25, 1.0  # of the rank, in each stage
+# Per stage, its first and last scale as the source's size over these numbers, and its steps. Then their momentum.
+_IN_PLANE = ((8, 20, 15), (24, 60, 15), (80, 300, 20)), 0.0
+_ON_SURFACES = ((8, 16, 3), (20, 100, 9), (150, 400, 7)), 0.85
+_IN_VOLUMES = ((10, 25, 10), (25, 60, 6), (60, 60, 3)), 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ def solve(
         warp = unmoved.plus(*expansion.levels(fit.coefficients))
     if expansion is not None and isinstance(pair, SurfacePair) and dimension == 3:
         # One step at many more sites averages out the roughness of the surfaces.
-        points, seen = _look(warp, pair, landmarks, _DENSE_SITES, size / 12, size * _STAGES[-1][-1])
+        points, seen = _look(warp, pair, landmarks, _DENSE_SITES, size / 12, size / 300)
         if len(seen):
             dense, seen = _prior(process, expansion, points[seen.sites]), replace(seen, sites=np.arange(len(seen)))
             design = dense.design(seen.sites, seen.directions)
@@ -147,13 +149,11 @@ def coarse_to_fine(
         fit = last(descend(prior, fit, pinned, [size], "fixed"))
     # Too few modes could not keep the landmarks, and would bend everything in trying.
     fewest = max(_FEWEST_MODES, 3 * sum(len(term(fit, size)) for term in pinned))
-    for (share, first, final), steps in list(zip(_STAGES, _STEPS[fit.shape.dimension], strict=True))[first_stage:]:
-        modes = (
-            prior
-            if max(share * prior.rank, fewest) >= prior.rank
-            else prior.truncated(max(int(share * prior.rank), fewest))
-        )
-        fit = last(descend(modes, fit, [*terms, *pinned], size * np.geomspace(first, final, steps), freedom))
+    stages, momentum = _IN_PLANE if fit.shape.dimension == 2 else _ON_SURFACES if len(fit.shape.cells) else _IN_VOLUMES
+    for share, stage in zip(_SHARES[first_stage:], stages[first_stage:], strict=True):
+        count = max(int(share * prior.rank), fewest)
+        modes = prior.truncated(count) if count < prior.rank else prior
+        fit = last(descend(modes, fit, [*terms, *pinned], size / np.geomspace(*stage), freedom, momentum))
     return fit
 
 

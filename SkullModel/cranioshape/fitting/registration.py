@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Literal
@@ -49,10 +49,19 @@ Term = Callable[[Fit, float], Observations]
 
 
 def descend(
-    prior: Prior, start: Fit, terms: Sequence[Term], scales: Iterable[float], freedom: Freedom = "rigid"
+    prior: Prior,
+    start: Fit,
+    terms: Sequence[Term],
+    scales: Iterable[float],
+    freedom: Freedom = "rigid",
+    momentum: float = 0.0,
 ) -> Iterator[Fit]:
-    """Yield one better fit per scale, which should shrink from coarse to fine. `prior` is over vertex positions."""
-    fit, dimension = start, start.shape.dimension
+    """Yield one better fit per scale, which should shrink from coarse to fine. `prior` is over vertex positions.
+
+    Rough normals make each step slide only a little along a surface. `momentum` is the share of the last step by which
+    the next one looks ahead.
+    """
+    fit, dimension, earlier = start, start.shape.dimension, None
     turns = dimension * (dimension - 1) // 2
     damping = np.array([_TURN_DAMPING] * turns + [_SHIFT_DAMPING] * dimension + [_GROWTH_DAMPING])
     free = {"fixed": 0, "rigid": len(damping) - 1, "similarity": len(damping)}[freedom]
@@ -67,6 +76,14 @@ def descend(
         move = Pose(rotations_of(turn), pivot + shift, float(np.exp(growth[0]))).after(Pose(np.eye(dimension), -pivot))
         fit = Fit(fit.shape.moved_to(prior.instance(step[free:])), step[free:], fit.pose.after(move))
         yield fit
+        ahead, earlier = fit if earlier is None or not momentum else _beyond(earlier, fit, momentum), fit
+        fit = ahead
+
+
+def _beyond(earlier: Fit, fit: Fit, share: float) -> Fit:
+    """Only for where to match. The next regression puts the shape back into the prior's span."""
+    step = fit.shape.points - fit.pose.inverse().apply(earlier.points)
+    return replace(fit, shape=fit.shape.moved_to(fit.shape.points + share * step))
 
 
 def last(fits: Iterable[Fit]) -> Fit:

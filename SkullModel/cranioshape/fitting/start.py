@@ -76,13 +76,13 @@ def choose_image_start(
     shifts = [0 * centred, centred, *(centred + size / 6 * way for way in (*ways, *-ways))]
     coarse, scales = prior.truncated(_MODES), size * np.geomspace(1 / 10, 1 / 25, 10)
     starts = (replace(fit, pose=Pose(ways, shift).after(fit.pose)) for shift in shifts)
-    fits = (last(descend(coarse, start, [quick, *landmarks], scales, freedom)) for start in starts)
 
-    def score(fitted: Fit) -> float:
+    def score(start: Fit) -> float:
+        fitted = last(descend(coarse, start, [quick, *landmarks], scales, freedom))
         correlation, overlap = quick.correlation(fitted, scales[-1])
         return correlation * overlap**0.5
 
-    return Start(max(fits, key=score).pose)
+    return Start(max(starts, key=score).pose)
 
 
 def _searched(shape: Samples, target: Samples, unit: float, freedom: Freedom) -> Iterator[Pose]:
