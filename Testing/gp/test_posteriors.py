@@ -112,7 +112,7 @@ def test_spline_regression_is_the_exact_posterior_mean(rng, dimension):
     new = rng.uniform(-9, 9, (200, dimension))
     expected = kernel(new, points[sites]) @ (np.linalg.solve(noisy, seen.values)[:, None] * directions)
     assert np.allclose(kernel.regress(points, seen, 1e-9)(new), expected, atol=1e-6)
-    assert np.linalg.norm(kernel.regress(points, seen)(new) - expected) < 0.15 * np.linalg.norm(expected)
+    assert np.linalg.norm(kernel.regress(points, seen)(new) - expected) < 1e-4 * np.linalg.norm(expected)
 
 
 @pytest.fixture

@@ -164,7 +164,7 @@ def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) 
         if len(seen):
             before = points[seen.sites] + warp.field.at(points[seen.sites])
             refined = warp.plus(
-                kernel.regress(points, replace(seen, values=seen.values - dot(before, seen.directions)))
+                kernel.regress(points, replace(seen, values=seen.values - dot(before, seen.directions)), rough=True)
             )
     return refined
 

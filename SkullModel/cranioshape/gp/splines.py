@@ -58,14 +58,16 @@ class BSpline(Kernel):
         coefficients = spline_matrix(nodes, self.spacing, first, shape).T @ weights * self._knot_variance(nodes)
         return SplineField(coefficients.reshape(*shape, -1), first, self.spacing)
 
-    def regress(self, points: Floats, seen: Observations, tolerance: float | None = None) -> SplineField:
+    def regress(
+        self, points: Floats, seen: Observations, tolerance: float = 1e-6, *, rough: bool = False
+    ) -> SplineField:
         """The posterior mean, from observations at `points[seen.sites]`, by conjugate gradients in linear time.
 
-        The equations are solved to a relative `tolerance`. Without one, a few steps give a rough answer.
+        The equations are solved to a relative `tolerance`. A `rough` answer takes only a few steps.
         """
-        if tolerance is not None and not 0 < tolerance < 1:
+        if not 0 < tolerance < 1:
             raise InputError(f"The tolerance must lie between 0 and 1, not {tolerance}.")
-        points, precision = as_points(points), "float32" if tolerance is None else "float64"
+        points, precision = as_points(points), "float32" if rough else "float64"
         seen.check(len(points))
         nodes, directions = points[seen.sites].astype(precision), seen.directions.astype(precision)
         first, shape = knots_under(nodes, self.spacing)
@@ -85,10 +87,10 @@ class BSpline(Kernel):
             return unit * sum(shifts, seen.variances * unit * pulls)
 
         system = LinearOperator((len(seen),) * 2, apply, dtype=float)
-        rtol, steps = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if tolerance is None else (tolerance, 5000)
+        rtol, steps = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if rough else (tolerance, 5000)
         with np.errstate(divide="ignore", invalid="ignore"):  # exact observations may contradict each other
             pulls, unfinished = cg(system, unit * seen.values, rtol=rtol, maxiter=steps)
-        if (unfinished and tolerance is not None) or not np.isfinite(pulls).all():
+        if (unfinished and not rough) or not np.isfinite(pulls).all():
             raise InputError(f"The regression did not reach a tolerance of {rtol}. Allow more noise or tolerance.")
         return SplineField(np.column_stack(coefficients(unit * pulls)).reshape(*shape, -1), first, self.spacing)
 
