@@ -75,6 +75,17 @@ def require_finite_positive(**values: float) -> None:
             raise InputError(f"The {name.replace('_', ' ')} must be finite, not {value}.")
 
 
+def require_not_negative(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 <= value < np.inf:
+            raise InputError(f"The {name.replace('_', ' ')} must be zero or more, not {value}.")
+
+
+def require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
 def require_count(**values: int | None) -> None:
     """None passes, for a count that is left open."""
     for name, value in values.items():

@@ -7,8 +7,8 @@ import numpy as np
 from cranioshape.arrays import Floats
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.local import CENTRES_PER_BANDWIDTH, Neighbourhoods, blend_in_space, blended, descend_locally
-from cranioshape.fitting.nonrigid import SITES, Pair, coarse_to_fine, find_start, with_landmarks
-from cranioshape.fitting.registration import Fit, Freedom
+from cranioshape.fitting.nonrigid import SITES, Pair, first_layout, fit_modes, with_landmarks
+from cranioshape.fitting.registration import Freedom
 from cranioshape.fitting.start import Start
 from cranioshape.fitting.warp import Warp
 from cranioshape.geometry.surface import spread
@@ -24,15 +24,11 @@ def fit_deformations(
 ) -> tuple[Warp, Floats, Start]:
     """The warp, the coefficients of the global fit, and how that began."""
     size, dimension = pair.size, len(model.grid.shape)
-    layout = pair.lay_out(SITES[dimension], size / 12)
+    layout = first_layout(pair)
     probes, pinned = with_landmarks(layout, landmarks)
     prior = model.process.marginal(probes.points)
     prior = replace(prior, mean=probes.points + prior.mean)
-    fit = Fit(probes.moved_to(prior.mean), np.zeros(0), landmarks.pose(freedom))
-    start, pair = find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
-    fit = coarse_to_fine(
-        prior, replace(fit, pose=start.pose), pair.lay_out(SITES[dimension], size / 12).terms, pinned, size, freedom
-    )
+    fit, start, pair = fit_modes(pair, layout, prior, landmarks, freedom)
     field = model.modes.instance(fit.coefficients)
     if bandwidth is not None:
         spacing = max(bandwidth / CENTRES_PER_BANDWIDTH[dimension], size / (80 if dimension == 2 else 20))

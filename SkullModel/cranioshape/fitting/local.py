@@ -47,10 +47,7 @@ class Neighbourhoods:
         weights = sparse.csr_array((epanechnikov(distances.data, bandwidth), distances.coords), distances.shape)
         near = sparse.csr_array(((distances.data < 1.4 * reach) * 1.0, distances.coords), distances.shape)
         near.eliminate_zeros()
-        reached = np.flatnonzero(paths.owner >= 0)
-        owned = sparse.csr_array(
-            (np.ones(len(reached)), (paths.owner[reached], reached)), (len(sites), len(paths.owner))
-        )
+        owned = paths.owned.T.tocsr()
         # Among the centres that are close along the surface, straight distances make the blend smooth.
         centre, vertex = (near @ owned).nonzero()
         gaps = np.linalg.norm(surface.points[vertex] - surface.points[sites[centres]][centre], axis=1)

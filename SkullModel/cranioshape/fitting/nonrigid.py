@@ -19,10 +19,9 @@ from cranioshape.fitting.start import Start, choose_image_start, choose_start
 from cranioshape.fitting.warp import Warp
 from cranioshape.geometry.surface import Surface, dot, join, spread
 from cranioshape.geometry.volume import Grid
-from cranioshape.gp.approximation import expand
 from cranioshape.gp.fields import Field, SmoothField
 from cranioshape.gp.finite import Expansion
-from cranioshape.gp.kernels import Kernel, Sum, as_blocks
+from cranioshape.gp.kernels import Kernel, Sum
 from cranioshape.gp.lowrank import IsotropicProcess, LowRankProcess
 from cranioshape.gp.process import GaussianProcess
 from cranioshape.gp.regression import Observations, regress_weights
@@ -70,19 +69,14 @@ def solve(
     tell: Callable[[float], None],
 ) -> Solution:
     size, dimension = pair.size, pair.extent.shape[1]
-    layout = pair.lay_out(SITES[dimension], size / 12)
+    layout = first_layout(pair)
     fine = [k for k in process.kernel.terms if isinstance(k, BSpline) and _cells(layout.sites, k) > _MOST_DENSE_CELLS]
     coarse = Sum(tuple(term for term in process.kernel.terms if term not in fine))
     expansion = _expanded(coarse, layout.sites, landmarks, rank) if coarse.terms else None
-    probes, pinned = with_landmarks(layout, landmarks)
-    prior = _prior(process, expansion, probes.points)
+    prior = _prior(process, expansion, with_landmarks(layout, landmarks)[0].points)
 
     tell(0.2)
-    fit = Fit(probes.moved_to(prior.mean), np.zeros(0), landmarks.pose(freedom))
-    start, pair = find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
-    terms = pair.lay_out(SITES[dimension], size / 12).terms if start.inside_out else layout.terms
-    tell(0.3)
-    fit = coarse_to_fine(prior, replace(fit, pose=start.pose), terms, pinned, size, freedom)
+    fit, start, pair = fit_modes(pair, layout, prior, landmarks, freedom, lambda: tell(0.3))
 
     smooth = SmoothField(process.mean_at, coarse.finest if coarse.terms else 0)
     mean = [] if process.mean is None else [process.mean if isinstance(process.mean, Field) else smooth]
@@ -103,11 +97,10 @@ def solve(
 
 
 def _expanded(kernel: Kernel, sites: Floats, landmarks: LandmarkPairs, rank: int) -> Expansion:
-    some, dimension = np.random.default_rng(0).permutation(sites)[:_QUADRATURE_POINTS], sites.shape[1]
-    diagonal = kernel.diagonal(some[:1])
-    as_blocks(diagonal, dimension)
-    count = -(-rank // dimension) if diagonal.ndim == 1 else rank
-    return expand(kernel, np.concatenate([some, landmarks.source]), None, _TOLERANCE, count)
+    points = np.concatenate([np.random.default_rng(0).permutation(sites)[:_QUADRATURE_POINTS], landmarks.source])
+    process = GaussianProcess(kernel, components=sites.shape[1]).low_rank(points, tolerance=_TOLERANCE, rank=rank)
+    assert isinstance(process.kernel, Expansion)
+    return process.kernel
 
 
 def _prior(process: GaussianProcess, expansion: Expansion | None, points: Floats) -> Prior:
@@ -117,7 +110,28 @@ def _prior(process: GaussianProcess, expansion: Expansion | None, points: Floats
     return IsotropicProcess(mean, basis) if basis.ndim == 2 else LowRankProcess(mean, basis)
 
 
-def find_start(
+def fit_modes(
+    pair: Pair,
+    layout: Layout,
+    prior: Prior,
+    landmarks: LandmarkPairs,
+    freedom: Freedom,
+    placed: Callable[[], None] = lambda: None,
+) -> tuple[Fit, Start, Pair]:
+    """Find the start, call `placed`, and fit a prior that is over the layout's probes and then the landmarks."""
+    probes, pinned = with_landmarks(layout, landmarks)
+    fit = Fit(probes.moved_to(prior.mean), np.zeros(0), landmarks.pose(freedom))
+    start, pair = _find_start(pair, prior, fit, layout.terms[0], pinned, freedom, not landmarks.fix_the_pose)
+    terms = (first_layout(pair) if start.inside_out else layout).terms
+    placed()
+    return coarse_to_fine(prior, replace(fit, pose=start.pose), terms, pinned, pair.size, freedom), start, pair
+
+
+def first_layout(pair: Pair) -> Layout:
+    return pair.lay_out(SITES[pair.extent.shape[1]], pair.size / 12)
+
+
+def _find_start(
     pair: Pair, prior: Prior, fit: Fit, term: Term, pinned: Sequence[Term], freedom: Freedom, search: bool
 ) -> tuple[Start, Pair]:
     """Surfaces are searched in all orientations. Images are searched near how they lie.

@@ -67,10 +67,14 @@ class Samples:
 
     def distances(self, points: Floats, index: Indices) -> Floats:
         """From points to the small flat pieces of surface that the samples at `index` stand for."""
+        across, along = self.gaps(points, index)
+        return np.hypot(across, np.maximum(along - self.spacing, 0))
+
+    def gaps(self, points: Floats, index: Indices) -> tuple[Floats, Floats]:
+        """How far points lie in front of the samples at `index`, and how far to their side."""
         gaps = points - self.points[index]
         across = dot(gaps, self.normals[index])
-        along = np.sqrt(np.maximum(dot(gaps, gaps) - across**2, 0))
-        return np.hypot(across, np.maximum(along - self.spacing, 0))
+        return across, np.sqrt(np.maximum(dot(gaps, gaps) - across**2, 0))
 
     def curvature(self, points: Floats, normals: Floats, radius: float) -> tuple[Floats, Floats]:
         """The mean curvature (n,) within a radius of surface points, and its gradient along the surface (n, d).

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -20,7 +21,6 @@ from cranioshape.geometry.sampling import spacing_for, thinned
 from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.gp.approximation import expand
 from cranioshape.gp.kernels import Matern
-from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.gp.regression import Observations
 from cranioshape.model.shape import ShapeModel
 
@@ -46,7 +46,7 @@ class SurfaceFitting:
     def size(self) -> float:
         return self.model.mean.size
 
-    @property
+    @cached_property
     def landmark_vertices(self) -> Indices:
         points = self.landmarks.source
         return (
@@ -98,8 +98,6 @@ class SurfaceFitting:
             1e-3,
             _RESIDUAL_MODES,
         )
-        basis = (fit.pose.scale * fit.pose.rotation).astype(np.float32) @ self.model.modes.basis
-        prior = LowRankProcess(fit.pose.apply(self.model.mean.points), basis)
         # Along the normals themselves, a large offset would turn a nose or a fingertip inside out.
         near = Neighbourhoods.on_surface(placed, sites, placed.size / 8, placed.size / 25)
         along = unit(near.blend @ unit(near.weights @ (placed.areas[:, None] * placed.normals))).astype(np.float32)
@@ -107,7 +105,7 @@ class SurfaceFitting:
         if free_pose:  # a part that could be turned a little says less about the rest
             arms, axes = np.broadcast_arrays((placed.points - placed.centroid)[:, None], np.eye(placed.dimension))
             added.append(_POSE_SD * placed.size * motion_design(arms / placed.size, axes))
-        prior = prior.augmented(np.concatenate(added, axis=2))
+        prior = self.model.moved(fit.pose).modes.augmented(np.concatenate(added, axis=2))
 
         sites, areas = sites[seen[sites]], areas[seen[sites]]
         normals, independent = placed.normals[sites], (placed.size / 25) ** (placed.dimension - 1)
@@ -126,11 +124,7 @@ class SurfaceFitting:
         """How far along its normal the target lies from each vertex, and whether it is near and not past its rim."""
         target, reach = self.target, shape.size / 40
         index, distances = match(shape.points, shape.normals, target, reach)
-        gaps = target.points[index] - shape.points
-        across = dot(gaps, target.normals[index])
-        over = (
-            np.sqrt(np.maximum(dot(gaps, gaps) - across**2, 0))
-            < max(target.spacing, shape.size / 100) + np.abs(across) / 4
-        )
+        beyond, along = target.gaps(shape.points, index)
+        over = along < max(target.spacing, shape.size / 100) + np.abs(beyond) / 4
         seen = over & (distances < reach)
-        return across, seen & (shape.smooth(seen * 1.0, 2) > 0.5)
+        return -beyond, seen & (shape.smooth(seen * 1.0, 2) > 0.5)

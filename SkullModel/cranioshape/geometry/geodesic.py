@@ -21,11 +21,12 @@ class Geodesics:
     On a sphere they are 1 % too long on average, and single ones between unevenly spread sites up to 30 %.
 
     `graph` (n, n) holds the lengths of short straight steps. `owner` (N,) is each vertex's nearest site, or -1 on a
-    piece of the mesh that has none.
+    piece of the mesh that has none. `owned` (N, n) is 1 at each vertex and its owner.
     """
 
     graph: sparse.csr_array
     owner: Indices
+    owned: sparse.csr_array
 
     @classmethod
     def of(cls, surface: Surface, sites: Indices) -> Geodesics:
@@ -37,7 +38,7 @@ class Geodesics:
         owned = sparse.csr_array((np.ones(len(reached)), (reached, owner[reached])), shape=(len(owner), len(sites)))
         touching = owned.T @ surface.adjacency @ owned
         # Steps to the neighbours' neighbours as well keep paths from zigzagging.
-        return cls(_with_lengths(touching + touching @ touching, surface.points[sites]), owner)
+        return cls(_with_lengths(touching + touching @ touching, surface.points[sites]), owner, owned)
 
     def within(self, centres: Indices, radius: float) -> sparse.csr_array:
         """The distances (k, n) from some of the sites to all within a radius. A stored zero is a distance too."""

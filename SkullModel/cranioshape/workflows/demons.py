@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from cranioshape.checks import require_choice, require_not_negative
 from cranioshape.errors import InputError
 from cranioshape.fitting.demons import Demons
 from cranioshape.fitting.landmarks import LandmarkPairs
@@ -122,13 +123,10 @@ def _start(pair: Pair, model: DeformationModel | None, landmarks: LandmarkPairs,
 
 
 def _check_regulariser(kind: str, poisson_ratio: float, **weights: float) -> None:
-    if kind not in get_args(Smoothness):
-        raise InputError(f"The regulariser must be one of {', '.join(get_args(Smoothness))}, not {kind!r}.")
+    require_choice("regulariser", kind, get_args(Smoothness))
     if not 0 <= poisson_ratio < 0.5:
         raise InputError(f"Poisson's ratio must be at least 0 and below 0.5, not {poisson_ratio}.")
-    for name, weight in weights.items():
-        if not 0 <= weight < np.inf:
-            raise InputError(f"The {name.replace('_', ' ')} must be zero or more, not {weight}.")
+    require_not_negative(**weights)
 
 
 def _check_levels(iterations: Sequence[int] | None, **lengths: float | None) -> None:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
 import SimpleITK as sitk
 
-from cranioshape.checks import require_count, require_kind
+from cranioshape.checks import require_choice, require_count, require_kind, require_not_negative
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import Loss
@@ -140,9 +139,8 @@ def check_deformations(model: DeformationModel, pair: Pair) -> None:
 
 
 def check_options(pose: str, loss: str) -> None:
-    for name, value, choices in (("pose", pose, get_args(Freedom)), ("loss", loss, get_args(Loss))):
-        if value not in choices:
-            raise InputError(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")
+    require_choice("pose", pose, get_args(Freedom))
+    require_choice("loss", loss, get_args(Loss))
 
 
 def make_pair(
@@ -154,8 +152,7 @@ def make_pair(
     for thing in (target, *extra):
         if thing.dimension != source.dimension:
             raise InputError(f"The {source.name} is {source.dimension}D and the {thing.name} {thing.dimension}D.")
-    if not 0 <= curvature < np.inf:
-        raise InputError(f"The weight of the curvature must be zero or more, not {curvature}.")
+    require_not_negative(weight_of_the_curvature=curvature)
     if source.is_shape or target.is_shape:
         intensities = ImagePair(extra[0].pyramid, extra[1].pyramid, loss) if extra else None
         two_sided = any(thing.mesh is not None and thing.mesh.is_open for thing in (source, target))
