@@ -95,12 +95,19 @@ def save_model(path: str | os.PathLike[str], model: ShapeModel | DeformationMode
             f"The modes in {file.name} were made orthonormal: the covariance is the same, the coefficients are not."
         )
         warnings.warn(message, LossWarning, stacklevel=2)
-    if model.residual is not None:
-        message = f"{file.name} lacks the calibrated covariance that reconstruct needs. Only .npz holds it."
+    if model.residual is not None or model.joint is not None:
+        lost = "the calibrated covariance that reconstruct needs" + " and the hinge" * (model.joint is not None)
+        message = f"{file.name} lacks {lost}. Only .npz holds all."
         warnings.warn(message, LossWarning, stacklevel=2)
 
 
 def _check(model: ShapeModel | DeformationModel) -> None:
+    if isinstance(model, ShapeModel) and model.joint is not None:
+        for part in model.parts.values():
+            _check(part)
+        if not np.isfinite(model.modes.mean).all():
+            raise ValueError("its hinge holds something that is not a number")
+        return
     mean, basis = model.modes.mean, model.modes.basis
     count, dimension = mean.shape
     shapes = [(mean, (count, dimension)), (basis, (count, dimension, model.rank))]

@@ -12,8 +12,10 @@ from cranioshape.io.hdf import under
 from cranioshape.io.model_header import annotations_in, annotations_of, header_text, parse_header
 from cranioshape.model.covariance import Residual
 from cranioshape.model.deformation import DeformationModel
-from cranioshape.model.shape import ShapeModel
+from cranioshape.model.hinge import Hinge
+from cranioshape.model.shape import Joint, ShapeModel
 
+Arrays = dict[str, Any]
 _CELLS = {2: "segments", 3: "triangles"}
 
 
@@ -21,33 +23,37 @@ def read_npz(path: Path) -> ShapeModel | DeformationModel:
     with path.open("rb") as stream:
         arrays = dict(np.load(stream, allow_pickle=False))
     header = parse_header(arrays["header"].tobytes(), path.name)
+    if grid := under(arrays, "grid"):
+        return DeformationModel(Grid(tuple(grid["shape"].tolist()), grid["origin"], grid["steps"]), _modes_in(arrays))
+    if hinge := under(arrays, "hinge"):
+        cranium, mandible = (_shape_in(under(arrays, name), header["parts"][name]) for name in ("cranium", "mandible"))
+        return Joint(cranium, mandible, Hinge(**hinge)).whole(dict(header["info"]))
+    return _shape_in(arrays, header)
+
+
+def _modes_in(arrays: Arrays) -> LowRankProcess:
     basis = arrays["basis"].astype(np.float32, copy=False)
     if arrays["basis"].dtype == np.int8:
         basis *= arrays["basis_step"].astype(np.float32)
-    modes = LowRankProcess(arrays["mean"].astype(float), basis)
-    if grid := under(arrays, "grid"):
-        return DeformationModel(Grid(tuple(grid["shape"].tolist()), grid["origin"], grid["steps"]), modes)
-    residual = Residual(**parts) if (parts := under(arrays, "residual")) else None
+    return LowRankProcess(arrays["mean"].astype(float), basis)
+
+
+def _shape_in(arrays: Arrays, header: dict[str, Any]) -> ShapeModel:
+    modes, residual = _modes_in(arrays), Residual(**parts) if (parts := under(arrays, "residual")) else None
     cells = arrays[_CELLS[modes.mean.shape[1]]]
     return ShapeModel(cells, modes, residual, under(arrays, "point_data"), **annotations_in(header))
 
 
 def write_npz(path: Path, model: ShapeModel | DeformationModel, compact: bool) -> None:
-    mean, basis = model.modes.mean, model.modes.basis
-    arrays: dict[str, Any]
-    if compact:
-        step = np.maximum(np.abs(basis).max(axis=(0, 1)) / 127, 1e-12)
-        arrays = {"mean": mean.astype(np.float32), "basis": np.rint(basis / step).astype(np.int8), "basis_step": step}
-    else:
-        arrays = {"mean": mean, "basis": basis.astype(np.float32, copy=False)}
     if isinstance(model, DeformationModel):
-        header = header_text()
-        arrays |= _fields_of(model.grid, "grid")
+        header, arrays = header_text(), _of_modes(model.modes, compact) | _fields_of(model.grid, "grid")
+    elif model.joint is None:
+        header, arrays = header_text(**annotations_of(model)), _of_shape(model, compact)
     else:
-        header = header_text(**annotations_of(model))
-        arrays[_CELLS[mean.shape[1]]] = model.cells.astype(np.int32)
-        arrays |= {} if model.residual is None else _fields_of(model.residual, "residual")
-        arrays |= {f"point_data/{name}": values for name, values in model.point_data.items()}
+        parts = {name: annotations_of(part) | {"info": {}} for name, part in model.parts.items()}
+        header, arrays = header_text(info=model.info, parts=parts), _fields_of(model.joint.hinge, "hinge")
+        for name, part in model.parts.items():
+            arrays |= _below(name, _of_shape(part, compact))
     with path.open("wb") as stream:
         # Floating-point modes hardly compress.
         (np.savez_compressed if compact else np.savez)(
@@ -55,5 +61,23 @@ def write_npz(path: Path, model: ShapeModel | DeformationModel, compact: bool) -
         )
 
 
-def _fields_of(part: Grid | Residual, group: str) -> dict[str, Any]:
-    return {f"{group}/{field.name}": getattr(part, field.name) for field in fields(part)}
+def _of_modes(modes: LowRankProcess, compact: bool) -> Arrays:
+    mean, basis = modes.mean, modes.basis
+    if not compact:
+        return {"mean": mean, "basis": basis.astype(np.float32, copy=False)}
+    step = np.maximum(np.abs(basis).max(axis=(0, 1)) / 127, 1e-12)
+    return {"mean": mean.astype(np.float32), "basis": np.rint(basis / step).astype(np.int8), "basis_step": step}
+
+
+def _of_shape(model: ShapeModel, compact: bool) -> Arrays:
+    arrays = _of_modes(model.modes, compact) | {_CELLS[model.mean.dimension]: model.cells.astype(np.int32)}
+    arrays |= {} if model.residual is None else _fields_of(model.residual, "residual")
+    return arrays | _below("point_data", model.point_data)
+
+
+def _fields_of(part: Grid | Residual | Hinge, group: str) -> Arrays:
+    return _below(group, {field.name: getattr(part, field.name) for field in fields(part)})
+
+
+def _below(group: str, arrays: Arrays) -> Arrays:
+    return {f"{group}/{name}": values for name, values in arrays.items()}

@@ -15,7 +15,7 @@ from cranioshape.checks import as_indices, as_numbers, require_kind
 from cranioshape.errors import InputError
 from cranioshape.geometry.alignment import Pose, generalised_procrustes
 from cranioshape.geometry.sampling import thinned
-from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.surface import Surface, join
 from cranioshape.gp.fields import Interpolation
 from cranioshape.gp.finite import Tabulated
 from cranioshape.gp.kernels import Kernel
@@ -23,6 +23,7 @@ from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.gp.regression import Observations
 from cranioshape.model.covariance import Covariance, Residual
 from cranioshape.model.generic import kernel_modes
+from cranioshape.model.hinge import Hinge
 from cranioshape.model.learning import principal_modes
 
 
@@ -35,11 +36,36 @@ class Landmark:
 
 
 @dataclass(frozen=True, eq=False)
+class Joint:
+    """The two models of which a whole skull is made, and their `hinge`."""
+
+    cranium: ShapeModel
+    mandible: ShapeModel
+    hinge: Hinge
+
+    def whole(self, info: dict[str, Any], degrees: float = 0.0) -> ShapeModel:
+        """The cranium's vertices and modes come first. The parts share `info` with the whole."""
+        upper, lower = replace(self.cranium, info=info), replace(self.mandible, info=info)
+        shared = {name: values for name, values in upper.point_data.items() if name in lower.point_data}
+        count = len(upper.mean.points)
+        return ShapeModel(
+            join([upper.mean, lower.mean]).cells,
+            self.hinge.joined(upper.modes, lower.modes, degrees),
+            None,
+            {name: np.concatenate([values, lower.point_data[name]]) for name, values in shared.items()},
+            upper.landmarks | {name: replace(m, vertex=m.vertex + count) for name, m in lower.landmarks.items()},
+            info,
+            Joint(upper, lower, self.hinge),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class ShapeModel:
     """A Gaussian process over the vertices of one mesh (thesis 3.2).
 
-    `modes` is the low-rank part. A skull model also has a `residual`, the full-rank rest. `point_data` holds per-vertex
-    labels, and `info` says where the model came from and on what terms.
+    `modes` is the low-rank part. A built model also has a `residual`, the full-rank rest. `point_data` holds per-vertex
+    labels, and `info` says where the model came from and on what terms. A whole skull has a `joint`, and its `parts`
+    have the residuals.
     """
 
     cells: Indices
@@ -48,6 +74,7 @@ class ShapeModel:
     point_data: dict[str, Floats] = field(default_factory=dict)
     landmarks: dict[str, Landmark] = field(default_factory=dict)
     info: dict[str, Any] = field(default_factory=dict)
+    joint: Joint | None = None
 
     @classmethod
     def from_shapes(
@@ -102,12 +129,32 @@ class ShapeModel:
 
     def require_residual(self) -> Residual:
         if self.residual is None:
-            raise InputError("The model lacks the calibrated covariance of a skull model. Use the default model.")
+            raise InputError("The model has no calibrated covariance. Use a built model, or one of its parts.")
         return self.residual
 
-    def instance(self, coefficients: ArrayLike) -> Surface:
+    @property
+    def parts(self) -> dict[str, ShapeModel]:
+        """Of a whole skull, the "cranium" and the "mandible", each as it was learned. Other models have none."""
+        return {} if self.joint is None else {"cranium": self.joint.cranium, "mandible": self.joint.mandible}
+
+    def part(self, name: str | None) -> ShapeModel:
+        """One of the `parts`, or for None the model itself."""
+        if name is not None and name not in self.parts:
+            raise InputError(f"The model has no part {name!r}. Its parts: {', '.join(self.parts) or 'none'}.")
+        return self if name is None else self.parts[name]
+
+    def opened(self, degrees: float) -> ShapeModel:
+        """The whole skull with its mouth this far open. Each angle counts from the closed mouth."""
+        return self._require_joint(degrees).whole(self.info, degrees)
+
+    def instance(self, coefficients: ArrayLike, *, jaw_degrees: float = 0.0) -> Surface:
         """The shape with these coefficients, in standard deviations. Those left off the end are zero."""
-        return self.mean.moved_to(self.modes.instance(coefficients))
+        points = self.modes.instance(coefficients)
+        if jaw_degrees:
+            joint = self._require_joint(jaw_degrees)
+            mandible = points[len(joint.cranium.mean.points) :]
+            mandible[:] = joint.hinge.swing(mandible, jaw_degrees).apply(mandible)
+        return self.mean.moved_to(points)
 
     def sample(self, rng: np.random.Generator | int) -> Surface:
         """A random shape from the modes, given a generator or a seed."""
@@ -158,7 +205,7 @@ class ShapeModel:
         """The same distribution, with its modes in the order of how much they move a part, such as a defect."""
         weights = _weights(self.mean)
         part = np.isin(np.arange(len(weights)), self._vertices(vertices))
-        return replace(self, modes=self.modes.principal(np.where(part, weights, 1e-4 * weights)), residual=None)
+        return self._under(self.modes.principal(np.where(part, weights, 1e-4 * weights)))
 
     def augmented(self, kernel: Kernel, *, tolerance: float = 0.01, rank: int | None = None) -> ShapeModel:
         """The model with a kernel added to its covariance (thesis 4.2.3). `tolerance` and `rank` are the kernel's."""
@@ -170,14 +217,25 @@ class ShapeModel:
         require_kind(pose, Pose, "pose")
         mean = pose.apply(self.mean.points)
         basis = (pose.scale * pose.rotation).astype(self.modes.basis.dtype) @ self.modes.basis
-        return replace(self, modes=LowRankProcess(mean, basis), residual=None)
+        return self._under(LowRankProcess(mean, basis))
 
     def truncated(self, rank: int) -> ShapeModel:
-        return replace(self, modes=self.modes.truncated(rank), residual=None)
+        return self._under(self.modes.truncated(rank))
 
     def with_modes(self, modes: LowRankProcess) -> ShapeModel:
-        """The same mesh under another process. The residual was calibrated for the old modes, so it is dropped."""
-        return replace(self, modes=modes.principal(_weights(self.mean.moved_to(modes.mean))), residual=None)
+        """The same mesh under another process, with its modes in order of size."""
+        return self._under(modes.principal(_weights(self.mean.moved_to(modes.mean))))
+
+    def _under(self, modes: LowRankProcess) -> ShapeModel:
+        """The residual and the joint hold only for the old modes, so they are dropped."""
+        return replace(self, modes=modes, residual=None, joint=None)
+
+    def _require_joint(self, degrees: float) -> Joint:
+        if self.joint is None:
+            raise InputError("The model has no hinge. Open the mouth of a whole skull, before any other change.")
+        if not abs(degrees) <= 90:
+            raise InputError(f"A mouth does not open by {degrees} degrees. Give an angle of up to 90.")
+        return self.joint
 
     def _vertices(self, vertices: ArrayLike) -> Indices:
         return as_indices(vertices, len(self.mean.points), "vertices")
