@@ -19,11 +19,12 @@ LEVELS = [
     {"fitting"},
     {"head", "io"},
     {"workflows"},
+    {"building"},
     {"scene", "cli"},
     {"__init__", "__main__"},
 ]
 BUNDLED = {"numpy", "scipy", "SimpleITK", "vtkmodules", "pydicom", "PIL"}
-ONLY_IN = {"scene": {"slicer", "qt", "ctk"}, "cli": {"tqdm"}, "io": {"h5py"}}
+ONLY_IN = {"scene": {"slicer", "qt", "ctk"}, "cli": {"tqdm", "distributed"}, "io": {"h5py"}}
 
 
 def level(part):
