@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 import SimpleITK as sitk
 
-from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface
+from cranioshape.io.dicom import read_dicom
+from cranioshape.io.dicom_headers import is_dicom
 from cranioshape.io.landmarks import read_landmarks
 from cranioshape.io.meshes import is_mesh_file, read_mesh
 from cranioshape.io.volumes import read_volume
@@ -22,8 +23,8 @@ Progress = Callable[[float, str], None]
 def load_source(source: Source) -> sitk.Image | Surface:
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Load DICOM in 3D Slicer and work there, or save it as NRRD.")
+        if path.is_dir() or (path.is_file() and is_dicom(path)):
+            return read_dicom(path)
         return read_mesh(path) if is_mesh_file(path) else read_volume(path)
     if isinstance(source, Surface | sitk.Image):
         return source
