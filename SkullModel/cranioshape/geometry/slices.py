@@ -16,6 +16,7 @@ from cranioshape.geometry.volume import Grid, Volume
 MOST_VOXELS = 1.5e9  # a whole body in 0.5 mm slices has 1e9
 ON_GRID_MM = 0.06  # some scanners round positions to 0.1 mm
 _FINEST_STEP_MM = 0.2  # of a resampled grid; a smaller step is an overlap of two slabs
+_RESAMPLED_STEP_MM = 0.8  # at most, where slices fall between the grid's; thinner than any wall of the vault
 _WIDEST_STEP, _SIDES = "cranioshape_widest_step_mm", "cranioshape_scan_sides"
 
 
@@ -83,11 +84,15 @@ def slanted_sides(image: sitk.Image) -> Floats:
 
 
 def _level_count(heights: Floats) -> int:
-    """As fine as the thin slices are. Where some are merely missing, the others stay on the grid."""
+    """Where slices are merely missing, the others stay on the grid. Else it is finer, so as not to blur them."""
     gaps = np.diff(heights)
     thin = np.quantile(gaps, 0.1, method="lower")
     step = max(gaps[np.abs(gaps - thin) < 0.2 * thin].mean(), _FINEST_STEP_MM)
-    return max(round(heights[-1] / step), 1) + 1
+    count = max(round(heights[-1] / step), 1)
+    step = heights[-1] / count
+    if np.abs(heights - step * np.rint(heights / step)).max() > ON_GRID_MM:
+        count *= int(np.ceil(step / _RESAMPLED_STEP_MM))
+    return count + 1
 
 
 def _sides(levels: Floats, shifts: Floats, shape: tuple[int, int]) -> list[list[float]]:

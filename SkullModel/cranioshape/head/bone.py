@@ -10,6 +10,7 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.samples import grid_edges
 from cranioshape.fitting.target import Solid, Target
+from cranioshape.geometry.slices import slanted_sides, widest_step
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
 from cranioshape.geometry.voxelize import voxelize_open
@@ -45,6 +46,8 @@ class Bone:
     """How many labels of a mask were merged."""
     undecided: Flags | None = None
     """The voxels that an open mesh leaves neither inside nor outside."""
+    step: float = 0.0
+    """The widest step between a volume's slices as they were scanned, in mm. A resampled `grid` may be finer."""
 
     def is_air(self, points: Floats) -> Flags:
         """Only a CT can tell."""
@@ -81,7 +84,9 @@ def bone_from_image(image: sitk.Image) -> Bone:
         solid = Solid(Volume(field, whole.grid.crop(box)), BONE_HU + 0.5, _CT_SLOPE_HU_PER_MM)
         solid = without_clutter(solid, NOISE_MM3)
     surface = solid.field.isosurface(solid.level)
-    return Bone(kind, whole.grid, solid, surface, _target(solid, surface, grid_edges(whole.grid)), labels)
+    sides = slanted_sides(image)
+    target = _target(solid, surface, grid_edges(whole.grid)).without_faces(sides).bounded_by(sides)
+    return Bone(kind, whole.grid, solid, surface, target, labels, step=widest_step(image))
 
 
 def bone_from_mesh(surface: Surface) -> Bone:

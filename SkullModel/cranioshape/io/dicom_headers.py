@@ -77,6 +77,8 @@ def read_header(path: Path) -> Header:
             )
             if problem := _other_than_ct(data, has_pixels):
                 return replace(header, problem=problem)
+            if not has_pixels:
+                return header
             return replace(header, shape=(int(data.Rows), int(data.Columns)), frames=_frames(data))
         except Exception:  # noqa: BLE001 - on damaged bytes, pydicom raises errors of every kind
             return header

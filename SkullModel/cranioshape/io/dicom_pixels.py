@@ -62,7 +62,7 @@ def _decode(data: FileDataset) -> Indices:
     syntax = data.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian).value
     try:
         return data.pixel_array
-    except (RuntimeError, NotImplementedError):
+    except Exception:  # which kind depends on the versions of pydicom and pillow
         if not syntax.is_compressed:
             raise
     return _decode_with_gdcm(data)
@@ -71,10 +71,10 @@ def _decode(data: FileDataset) -> Indices:
 def _decode_with_gdcm(data: FileDataset) -> Indices:
     """Lossless JPEG and JPEG-LS, which pydicom lacks. SimpleITK gets the pixels alone, with nothing to rescale by."""
     bare = Dataset()
-    bare.update({keyword: data[keyword].value for keyword in _PIXEL_LAYOUT})
+    for keyword in (*_PIXEL_LAYOUT, "PixelData"):
+        bare.add(data[keyword])
     bare.PhotometricInterpretation, bare.NumberOfFrames = "MONOCHROME2", data.get("NumberOfFrames") or 1
     bare.SOPClassUID, bare.SOPInstanceUID = _WORD_FRAMES_CLASS, "1.2"
-    bare.add(data["PixelData"])
     meta = FileMetaDataset()
     meta.TransferSyntaxUID, meta.MediaStorageSOPClassUID = data.file_meta.TransferSyntaxUID, _WORD_FRAMES_CLASS
     with tempfile.TemporaryDirectory() as folder, quiet_libraries():

@@ -46,7 +46,8 @@ def reconstruct(
 ) -> Reconstruction:
     """Find the defects of a braincase, and predict the missing bone with its uncertainty.
 
-    `source` is a CT in Hounsfield units, a bone mask or a closed mesh, in any orientation, as a file or in memory.
+    `source` is a CT in Hounsfield units, a bone mask or a closed mesh, in any orientation, as a file or in memory,
+    or a DICOM folder.
     `landmarks` are labelled LPS points: those named as the model's are correspondences, and any other is a point of
     the outer surface. `progress(fraction, message)` is called between steps; raise from it to cancel.
 
@@ -69,8 +70,8 @@ def reconstruct(
         raise not_a_skull(f"{what} does not have the shape of a human braincase, or is too little of one")
     placed.check(found.fit, anatomy, found.lost)
     reasons = quality.doubts()
-    if (step := bone.grid.spacing.max()) > COARSEST_SLICES_MM + 0.01:
-        reasons.append(f"The slices are {step:.1f} mm apart; a rim needs {COARSEST_SLICES_MM:g} mm or less.")
+    if bone.step > COARSEST_SLICES_MM + 0.01:
+        reasons.append(f"The slices are {bone.step:.1f} mm apart; a rim needs {COARSEST_SLICES_MM:g} mm or less.")
 
     implants, defects, grid = list[Implant](), [], bone.grid
     if found.defects:
