@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Slicer imports this package as it starts, so nothing heavy loads until it is used. `__init__.pyi` has the same names.
 _EXPORTS = {
+    "building.build": ["Build", "build_model"],
     "errors": ["InputError"],
     "fitting.warp": ["Warp"],
     "geometry.alignment": ["Pose", "align", "generalised_procrustes", "procrustes_distance"],

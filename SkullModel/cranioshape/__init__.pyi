@@ -1,3 +1,5 @@
+from cranioshape.building.build import Build as Build
+from cranioshape.building.build import build_model as build_model
 from cranioshape.errors import InputError as InputError
 from cranioshape.fitting.warp import Warp as Warp
 from cranioshape.geometry.alignment import Pose as Pose

@@ -19,7 +19,6 @@ from cranioshape.io.meshes import write_mesh
 from dicom_files import EVEN, multi_frame, scout, slices, write, write_index
 
 VOXELS = np.arange(1200, dtype=np.int16).reshape(4, 15, 20)
-UNREAD = pytest.mark.xfail(raises=InputError, reason="read_volume refuses these endings in capitals")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
 
 
@@ -93,9 +92,7 @@ def test_a_mixed_folder_is_accounted_for(tmp_path):
     assert len(cases["f.stl"].load().cells) == 1
 
 
-@pytest.mark.parametrize(
-    "name", ["x.nrrd", "x.nii", "x.nii.gz", *(pytest.param(name, marks=UNREAD) for name in ("x.mha", "x.hdr"))]
-)
+@pytest.mark.parametrize("name", ["x.nrrd", "x.nii", "x.nii.gz", "x.mha", "x.hdr"])
 def test_endings_in_capitals(tmp_path, name):
     marks(tmp_path / "x.mrk.json")
     volume(tmp_path / name)

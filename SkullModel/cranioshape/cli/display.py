@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 EXIT_UNRELIABLE = 3
+PART_HELP = "of a whole skull, take only the cranium or the mandible"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cranioshape.cli.display import EXIT_UNRELIABLE, match_summary, progress_bar
+from cranioshape.cli.display import EXIT_UNRELIABLE, PART_HELP, match_summary, progress_bar
 from cranioshape.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,8 +48,11 @@ def add_commands(commands: Any) -> None:
         description="Writes fit.vtp, and report.json with the coefficients and the pose.",
         epilog=_EXITS,
     )
-    fit.add_argument("input", type=Path, metavar="INPUT", help="a mesh, a mask or a CT, in any orientation")
+    fit.add_argument(
+        "input", type=Path, metavar="INPUT", help="a mesh, a mask, a CT or its DICOM folder, in any orientation"
+    )
     fit.add_argument("--model", type=Path, metavar="FILE", help="any shape model (default: the skull model that ships)")
+    fit.add_argument("--part", metavar="NAME", help=PART_HELP)
     fit.add_argument("--landmarks", type=Path, metavar="FILE", help="points on the input, named as the model's")
     fit.add_argument("--model-landmarks", type=Path, metavar="FILE", help="the same points on the model's mean")
     fit.add_argument("--local", action="store_true", help="refine the fit by local fitting")
@@ -84,11 +87,13 @@ def _register(args: argparse.Namespace) -> int:
 
 
 def _fit(args: argparse.Namespace) -> int:
+    from cranioshape.io.models import load_model
     from cranioshape.workflows.fit import FILES, fit
     from cranioshape.workflows.saving import check_destination
 
     files = _given(model=args.model, landmarks=args.landmarks, model_landmarks=args.model_landmarks)
     check_destination(args.output, FILES, [args.input, *files.values()])
+    files |= {"model": load_model(args.model).part(args.part)} if args.part else {}
     options = _given(landmark_sd=args.landmark_sd, pose=args.pose, loss=args.loss)
     with progress_bar() as progress:
         local = args.local if args.bandwidth is None else args.bandwidth

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from cranioshape.cli.display import progress_bar
+from cranioshape.cli.display import PART_HELP, progress_bar
 from cranioshape.errors import InputError
 
 _MODEL = "a .npz, Statismo .h5 or Scalismo .h5.json model (default: the skull model that ships)"
@@ -50,6 +50,8 @@ def add_commands(commands: Any) -> None:
     convert.add_argument("--group", metavar="NAME", help="the model to take, if the input holds several")
     convert.add_argument("--force", action="store_true", help="replace OUTPUT if it exists")
     convert.set_defaults(run=_convert)
+    for command in (sample, convert):
+        command.add_argument("--part", metavar="NAME", help=PART_HELP)
 
 
 def _info(args: argparse.Namespace) -> int:
@@ -70,6 +72,7 @@ def _sample(args: argparse.Namespace) -> int:
         names = write_samples(
             args.output,
             args.model,
+            part=args.part,
             count=1 if args.count is None else args.count,
             seed=args.seed or 0,
             mode=args.mode,
@@ -87,7 +90,7 @@ def _convert(args: argparse.Namespace) -> int:
     from cranioshape.workflows.exchange import convert
 
     with warnings.catch_warnings(record=True, action="always", category=LossWarning) as losses:
-        content = convert(_file(args.input), args.output, group=args.group, replace=args.force)
+        content = convert(_file(args.input), args.output, group=args.group, part=args.part, replace=args.force)
     print(f"Wrote {args.output}: {content}", *(f"Warning: {loss.message}" for loss in losses or ()), sep="\n")
     return 0
 

@@ -17,7 +17,9 @@ def add_commands(commands: Any) -> None:
         description="Writes implant.nrrd, implant.stl, reconstruction.vtp and report.json.",
         epilog="Exit codes: 0 ok or no defect found, 2 bad input, 3 unreliable result.",
     )
-    reconstruct.add_argument("input", type=Path, metavar="INPUT", help="a CT in HU, a bone mask, or a closed mesh")
+    reconstruct.add_argument(
+        "input", type=Path, metavar="INPUT", help="a CT or its DICOM folder, a bone mask, or a closed mesh"
+    )
     reconstruct.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
     reconstruct.add_argument("--landmarks", type=Path, metavar="FILE", help="named points")
     reconstruct.add_argument(

@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from cranioshape.arrays import Floats
+from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.registration import Freedom
 from cranioshape.geometry.alignment import Pose, align
@@ -28,6 +29,11 @@ class LandmarkPairs:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def __getitem__(self, keep: Flags) -> LandmarkPairs:
+        return LandmarkPairs(
+            list(compress(self.labels, keep)), self.source[keep], self.target[keep], self.covariances[keep]
+        )
 
     @property
     def fix_the_pose(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.local import CENTRES_PER_BANDWIDTH, Neighbourhoods, descend_locally
 from cranioshape.fitting.matching import Loss, SurfaceTerm, match
 from cranioshape.fitting.nonrigid import coarse_to_fine
-from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning
+from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning, descend, last
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.geometry.alignment import motion_design
@@ -27,6 +28,7 @@ from cranioshape.model.shape import ShapeModel
 _SITES = {2: 1500, 3: 5000}
 _LOCAL_SITES_ACROSS, _MOST_LOCAL_SITES, _MOST_CENTRES = 4.0, 30_000, 8000
 _LOCAL_SCALES = {2: np.geomspace(1 / 30, 1 / 100, 12), 3: np.geomspace(1 / 50, 1 / 100, 3)}  # shares of the size
+_ROUGH_MODES, _ROUGH_SCALES = 15, np.geomspace(1 / 15, 1 / 40, 8)
 _RESIDUAL_MODES = 200
 _POSE_SD = 0.1  # in radians, and as a share of the size
 # A fit leaves less unexplained where it sees the target than where it does not. Set on held-out hands and faces.
@@ -54,10 +56,13 @@ class SurfaceFitting:
         )
 
     @property
+    def observations(self) -> Observations:
+        """The landmarks'."""
+        return Observations.of_vectors(self.landmark_vertices, self.landmarks.target, self.landmarks.covariances)
+
+    @property
     def pinned(self) -> list[Term]:
-        return conditioning(
-            Observations.of_vectors(self.landmark_vertices, self.landmarks.target, self.landmarks.covariances)
-        )
+        return conditioning(self.observations)
 
     def term(self, count: int | None = None, patch: float | None = None) -> SurfaceTerm:
         """Over about `count` vertices, of which those within a `patch` mm wide count as one."""
@@ -65,6 +70,13 @@ class SurfaceFitting:
         sites, areas = thinned(mean, count or _SITES[mean.dimension])
         redundancy = np.maximum((patch or self.size / 12) ** (mean.dimension - 1) / areas, 1)
         return SurfaceTerm(self.target, sites, redundancy, self.loss, spacing_for(mean, len(sites)), adaptive=True)
+
+    def best_of(self, starts: Sequence[Fit]) -> tuple[float, Fit]:
+        """Of rough fits from several starts in a scan that holds much else, the best, and the share that it matches."""
+        term, scales = replace(self.term(800), site_spacing=np.inf, adaptive=False), self.size * _ROUGH_SCALES
+        few = self.model.modes.truncated(_ROUGH_MODES)
+        fits = [last(descend(few, start, [term, *self.pinned], scales)) for start in starts]
+        return max(((term.agreement(fit, scales[-1])[0], fit) for fit in fits), key=lambda scored: scored[0])
 
     def globally(self, start: Fit, freedom: Freedom, first_stage: int = 0) -> Fit:
         return coarse_to_fine(
@@ -88,7 +100,7 @@ class SurfaceFitting:
         stands for what they cannot express, at the size of what this fit has left unexplained.
         """
         placed = fit.shape.moved_to(fit.points)
-        offsets, seen = self._offsets(placed)
+        offsets, seen = self.offsets(placed)
         unexplained = max(float(np.sqrt(np.mean(offsets[seen] ** 2))) if seen.any() else 0.0, placed.size / 3000)
         sites, areas = thinned(placed, _SITES[placed.dimension])
         rest = expand(
@@ -116,11 +128,11 @@ class SurfaceFitting:
         posterior = prior.posterior(observed)
 
         surface = placed.moved_to(posterior.mean)
-        offsets, seen = self._offsets(surface)
+        offsets, seen = self.offsets(surface)
         surface = offset_smoothly(surface, offsets, seen * 1.0, 0.3)
         return self.model.with_modes(replace(posterior, mean=surface.points)), ~seen
 
-    def _offsets(self, shape: Surface) -> tuple[Floats, Flags]:
+    def offsets(self, shape: Surface) -> tuple[Floats, Flags]:
         """How far along its normal the target lies from each vertex, and whether it is near and not past its rim."""
         target, reach = self.target, shape.size / 40
         index, distances = match(shape.points, shape.normals, target, reach)

@@ -99,6 +99,15 @@ class Target(Samples):
     def as_samples(self) -> Samples:
         return Samples(self.points, self.normals, self.edges, spacing=SAMPLE_AREA_MM2**0.5)
 
+    @property
+    def area(self) -> float:
+        return len(self.points) * SAMPLE_AREA_MM2
+
+    def uncut(self) -> Target:
+        """With every flat cut taken as an end of the scan."""
+        cuts = self.flat_cuts()
+        return self.without_faces(cuts).bounded_by(cuts)
+
     def bounded_by(self, planes: Floats) -> Target:
         """Add edges of the scan."""
         return replace(self, edges=np.concatenate([self.edges, planes]))

@@ -160,6 +160,12 @@ class LowRankProcess:
         """Add an independent zero-mean process, given by its basis (N, d, r)."""
         return LowRankProcess(self.mean, np.concatenate([self.basis, basis.astype(self.basis.dtype)], axis=2))
 
+    def beside(self, other: LowRankProcess) -> LowRankProcess:
+        """One process over the sites of two independent ones."""
+        upper = np.pad(self.basis, ((0, 0), (0, 0), (0, other.rank)))
+        lower = np.pad(other.basis, ((0, 0), (0, 0), (self.rank, 0)))
+        return LowRankProcess(np.concatenate([self.mean, other.mean]), np.concatenate([upper, lower]))
+
     @property
     def _rounding(self) -> float:
         return 1e-12 if self.basis.dtype == np.float32 else 1e-14

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.errors import InputError
 from cranioshape.geometry.remesh import symmetrized
-from cranioshape.geometry.surface import Surface, dot, unit
+from cranioshape.geometry.surface import dot, unit
 from cranioshape.head.reference import BONES, Reference
 
 THICKEST_WALL_MM = 18.0  # at the brow and the occipital protuberance
@@ -33,8 +33,9 @@ class Anatomy:
     """The share of training skulls that showed no bone here, outside their defects."""
 
     @classmethod
-    def of_reference(cls, reference: Reference, mean: Surface) -> Anatomy:
-        """Find the wall on a mean shape, as the places where the two tables lie back to back around the centre."""
+    def of_reference(cls, reference: Reference) -> Anatomy:
+        """Find the wall, as the places where the two tables lie back to back around the centre."""
+        mean = reference.surface
         opposite = np.empty(len(mean.points), int)
         for table in (reference.inner, ~reference.inner):
             others = np.flatnonzero(~table)

@@ -1,62 +1,19 @@
-"""Craniometric landmarks: finding them on a mean skull by their definitions, and matching a user's to them."""
+"""Matching a user's landmarks to those of a skull model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import pair_labels, positions_of
 from cranioshape.fitting.registration import Fit
-from cranioshape.geometry.surface import Surface
 from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.reference import BONES
 from cranioshape.model.shape import Landmark
 
-# Sutures do not show in a mask, so registration places them only by the shape around them.
-SHARP_MM, BLUNT_MM, SUTURE_MM = 3.0, 5.0, 9.0
 _NAMED_LIMIT_SD, _LIMIT_MM, _SURPRISING_SD = 5.0, 12.0, 4.0
-
-
-def place_landmarks(mean: Surface, anatomy: Anatomy, twin: Indices) -> dict[str, Landmark]:
-    """Model-labelled landmarks, from the atlas's bones and the mean's geometry. No person has checked them."""
-    x, y, z = mean.points.T
-    outer, midline = ~anatomy.inner, twin == np.arange(len(twin))
-    left = outer & (x > 1)
-
-    def on(bone: str) -> Flags:
-        return outer & (anatomy.bone == BONES.index(bone))
-
-    def least(values: Floats, among: Flags) -> int:
-        return int(np.where(among, values, np.inf).argmin())
-
-    def away_from(*bones: str) -> Floats:
-        return sum((cKDTree(mean.points[on(bone)]).query(mean.points)[0] ** 2 for bone in bones), np.zeros(len(x)))
-
-    nasion = least(away_from("frontal", "nasal_bone"), midline & outer & (mean.normals[:, 1] < -0.5))
-    foramen = midline & mean.grow(anatomy.inner) & outer & (z < -40) & (y > -30)
-    single = {
-        "nasion": (nasion, SHARP_MM),
-        "glabella": (least(y, midline & on("frontal") & (z < z[nasion] + 20) & (z > z[nasion] + 5)), BLUNT_MM),
-        "bregma": (least(away_from("frontal", "parietal"), midline & outer), SUTURE_MM),
-        "lambda": (least(away_from("occipital", "parietal"), midline & outer), SUTURE_MM),
-        "basion": (least(y, foramen), SHARP_MM),
-        "opisthion": (least(-y, foramen), SHARP_MM),
-    }
-    rim = left & (mean.normals[:, 1] < -0.3)
-    paired = {
-        "frontomalare_orbitale": (least(away_from("frontal", "zygomatic") + 2 * x + 4 * y, rim), SHARP_MM),
-        "zygion": (least(-x, left & (on("zygomatic") | on("temporal")) & (y < -25) & (z < z[nasion] - 15)), BLUNT_MM),
-        "mastoidale": (least(z - 0.3 * x, left & on("temporal") & (x > 45)), BLUNT_MM),
-        "pterion": (least(away_from("frontal", "parietal", "sphenoid"), left), SUTURE_MM),
-        "asterion": (least(away_from("temporal", "parietal", "occipital"), left), SUTURE_MM),
-    }
-    for name, (vertex, sd) in paired.items():
-        single |= {f"{name}_left": (vertex, sd), f"{name}_right": (int(twin[vertex]), sd)}
-    return {name: Landmark(vertex, sd) for name, (vertex, sd) in single.items()}
 
 
 @dataclass(frozen=True, eq=False)

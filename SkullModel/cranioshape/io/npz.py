@@ -1,6 +1,6 @@
 """Our own model files: a zip of plain arrays and one JSON header, with nothing that could run. See docs/formats.md."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ def write_npz(path: Path, model: ShapeModel | DeformationModel, compact: bool) -
     elif model.joint is None:
         header, arrays = header_text(**annotations_of(model)), _of_shape(model, compact)
     else:
-        parts = {name: annotations_of(part) | {"info": {}} for name, part in model.parts.items()}
+        parts = {name: annotations_of(replace(part, info={})) for name, part in model.parts.items()}
         header, arrays = header_text(info=model.info, parts=parts), _fields_of(model.joint.hinge, "hinge")
         for name, part in model.parts.items():
             arrays |= _below(name, _of_shape(part, compact))

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from cranioshape.io.detached import data_files
+
 _PLY_BYTES = {b"char": 1, b"short": 2, b"int": 4, b"float": 4, b"double": 8}
 
 
 def is_whole_nifti(path: Path, image: sitk.Image) -> bool:
     """`image` is what SimpleITK read from the file, with its header."""
-    if ".hdr" in path.suffixes:  # the voxels are in a file of their own
-        plain = path.with_name(path.name.removesuffix(".gz")).with_suffix(".img")
-        path = plain if plain.exists() else plain.with_suffix(".img.gz")
+    path = (*data_files(path), path)[0]  # beside a .hdr, the voxels are in a file of their own
     bits = math.prod(image.GetSize()) * int(image.GetMetaData("bitpix"))
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:

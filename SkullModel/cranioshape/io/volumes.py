@@ -19,7 +19,7 @@ def read_volume(path: Path) -> sitk.Image:
     )
     try:
         with quiet_libraries():
-            image = sitk.ReadImage(str(path))
+            image = sitk.ReadImage(str(path), imageIO="MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "")
     except RuntimeError as error:
         raise unreadable from error
     if (

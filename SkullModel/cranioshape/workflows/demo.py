@@ -22,7 +22,7 @@ _INPUT, _TRUTH = "synthetic_skull.nrrd", "synthetic_true_implant.nrrd"
 
 
 def synthetic_case(seed: int = 0) -> SyntheticCase:
-    return sample_and_cut(load_model(), np.random.default_rng(seed))
+    return sample_and_cut(load_model().part("cranium"), np.random.default_rng(seed))
 
 
 def run_demo(folder: Path, progress: Progress | None = None) -> Reconstruction:

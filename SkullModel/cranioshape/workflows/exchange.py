@@ -28,16 +28,20 @@ def describe(path: Path) -> dict[str, Any]:
     }
     if not isinstance(model, ShapeModel):
         return facts | {"provenance": {}, "terms": None}
+    cranium = model.parts.get("cranium", model)
     return facts | {
+        "parts": list(model.parts),
         "cells": len(model.cells),
         "landmarks": list(model.landmarks),
-        "can_reconstruct": Anatomy.describes(model.point_data) and model.residual is not None,
+        "can_reconstruct": Anatomy.describes(cranium.point_data) and cranium.residual is not None,
         "provenance": {key: value for key, value in model.info.items() if key != "terms"},
         "terms": model.info.get("terms"),
     }
 
 
-def convert(source: Path, output: Path, *, group: str | None = None, replace: bool = False) -> str:
+def convert(
+    source: Path, output: Path, *, group: str | None = None, part: str | None = None, replace: bool = False
+) -> str:
     """Write a file again in the format that the output's name asks for. Returns what it held, in words."""
     require_file(source)
     # In this order, since a model's .h5.json also ends as Scalismo's landmarks do.
@@ -48,11 +52,12 @@ def convert(source: Path, output: Path, *, group: str | None = None, replace: bo
         raise InputError(f"{output} exists. Choose another name, or replace it with --force.")
     if ending in MODEL_ENDINGS:
         model = read_model(source, group)
+        model = model.part(part) if isinstance(model, ShapeModel) else model
         save_model(output, model)
         terms = model.info.get("terms") if isinstance(model, ShapeModel) else None
         return f"a model of {len(model.modes.mean):,} points. Its terms: {terms or 'not stated.'}"
-    if group is not None:
-        raise InputError(f"--group picks a model, but {output.name} is not named as one. Leave it out.")
+    if group is not None or part is not None:
+        raise InputError(f"--group and --part pick a model, but {output.name} is not named as one. Leave them out.")
     if ending in LANDMARK_ENDINGS:
         write_marks(output, marks := read_marks(source))
         return f"{len(marks)} landmarks, in LPS. An input that names no coordinate system is taken as LPS."

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.checks import require_positive
 from cranioshape.errors import InputError
-from cranioshape.fitting.landmarks import LandmarkPairs, pair_labels, positions_of
+from cranioshape.fitting.landmarks import LandmarkPairs
+from cranioshape.fitting.mandible import fit_mandible
 from cranioshape.fitting.matching import Loss
 from cranioshape.fitting.pairs import TARGET_SAMPLES
 from cranioshape.fitting.registration import Fit, Freedom
@@ -37,7 +39,7 @@ from cranioshape.workflows.assessment import (
     summed_up,
 )
 from cranioshape.workflows.inputs import File, Landmarks, Progress, Source, files_among, silent
-from cranioshape.workflows.pairing import labelled, paired
+from cranioshape.workflows.pairing import named_pairs, paired
 from cranioshape.workflows.register import check_options
 from cranioshape.workflows.saving import REPORT, SOFTWARE, save_result
 from cranioshape.workflows.things import Thing
@@ -50,7 +52,10 @@ BANDWIDTH_PER_SIZE = {2: 1 / 4, 3: 1 / 15}
 
 @dataclass(frozen=True, eq=False)
 class ModelFit:
-    """The model's mesh as a `surface` on the target. That is `pose` of the instance at `coefficients`, if global."""
+    """The model's mesh as a `surface` on the target. That is `pose` of the instance at `coefficients`, if global.
+
+    Of a whole skull those two are the cranium's. A mandible that the target holds has its own, in the report.
+    """
 
     surface: Surface
     coefficients: Floats
@@ -108,10 +113,19 @@ def complete(
 ) -> Completion:
     """Predict all of a model's surface from a part of it (thesis 6.2). The arguments are those of `fit`."""
     sets, tell = (model_landmarks, landmarks), progress or silent
-    result, fitting, fitted = _fit(partial, model, sets, landmark_sd, False, pose, "geman-mcclure", tell)
+    result, whole, parts = _fit(partial, model, sets, landmark_sd, False, pose, "geman-mcclure", tell)
     if result.report["match"]["target_matched"] < 0.3:
         raise InputError("The model does not fit this surface. Check its unit, give landmarks, or use another model.")
-    return Completion(*fitting.completed(fitted, pose != "fixed"), result)
+    (posterior, missing), *jaw = (fitting.completed(fitted, pose != "fixed") for fitting, fitted in parts)
+    if whole.joint is None:
+        return Completion(posterior, missing, result)
+    if jaw:
+        modes, lacking = posterior.modes.beside(jaw[0][0].modes), jaw[0][1]
+    else:
+        hinge, mandible = whole.joint.hinge, whole.joint.mandible.modes
+        modes = replace(hinge, gaps=result.pose.turn(hinge.gaps)).joined(posterior.modes, mandible)
+        lacking = np.ones(len(mandible.mean), bool)
+    return Completion(whole.with_modes(modes), np.concatenate([missing, lacking]), result)
 
 
 def _fit(
@@ -123,17 +137,20 @@ def _fit(
     pose: Freedom,
     loss: Loss,
     tell: Progress,
-) -> tuple[ModelFit, SurfaceFitting, Fit]:
+) -> tuple[ModelFit, ShapeModel, list[tuple[SurfaceFitting, Fit]]]:
+    """Also the model, and how each of its parts that the target holds was fitted."""
     check_options(pose, loss)
     tell(0.0, "Reading the input")
     if isinstance(source, DeformationModel):
         raise InputError("A deformation model has no surface. Fit it with fit_image, or give a shape model.")
-    model = source if isinstance(source, ShapeModel) else load_model(source)
+    whole = source if isinstance(source, ShapeModel) else load_model(source)
+    model = whole.parts.get("cranium", whole)
     thing, mean = Thing.load(target, "input"), model.mean
     if thing.dimension != mean.dimension:
         raise InputError(f"The model is {mean.dimension}D and the input {thing.dimension}D.")
     bandwidth = bandwidth_for(local, mean.size, mean.dimension)
-    pairs, warnings = _pairs(model, *landmarks, landmark_sd)
+    given, warnings = _pairs(whole, *landmarks, landmark_sd)
+    pairs, lower = _by_part(whole, given)
     fitting = SurfaceFitting(model, _samples(model, thing, pose), pairs, loss)
 
     tell(0.2, "Finding the pose")
@@ -145,24 +162,50 @@ def _fit(
         tell(0.7, "Fitting locally")
         fitted = fitting.locally(fitted, bandwidth)
 
+    parts, points, jaw = [(fitting, fitted)], fitted.points, dict[str, Any]()
+    if whole.joint is not None:
+        below = replace(fitting, model=whole.joint.mandible, landmarks=lower)
+        found = fit_mandible(whole.joint, fitted, below)
+        if found is None:
+            carried = fitted.pose.apply(whole.modes.instance(fitted.coefficients)[len(points) :])
+            points, jaw = np.concatenate([points, carried]), {"mandible": None}
+            warnings += ["No mandible was found, so the landmarks on it had no effect."] * bool(len(lower))
+        else:
+            found = found if bandwidth is None else below.locally(found, bandwidth)
+            points, parts = np.concatenate([points, found.points]), [*parts, (below, found)]
+            jaw = {"mandible": {"coefficients": found.coefficients.tolist(), "pose": describe_pose(found.pose)}}
+
     report = summed_up(
         assess_surface(fitting.term(), fitted, mean.size, pose == "fixed" or pairs.fix_the_pose),
-        assess_landmarks(pairs, fitted.points[fitting.landmark_vertices], mean.size),
+        assess_landmarks(given, points[replace(fitting, model=whole, landmarks=given).landmark_vertices], mean.size),
         assess_placing(pairs, mean.points, mean.size),
         assess_coefficients(fitted.coefficients),
         assess_start(start),
         Findings(doubts=warnings + thing.doubts),
     )
+    if whole.joint is not None and report["match"]["poor"]:
+        report["warnings"].append("If the input is a mandible alone, fit that part of the model alone.")
     report |= {
         "coefficients": fitted.coefficients.tolist(),
         "pose": describe_pose(fitted.pose),
+        **jaw,
         "model": model.info,
         "settings": {"pose": pose, "loss": loss, "local_bandwidth_mm": bandwidth},
         "software": SOFTWARE,
     }
     tell(1.0, "Done")
     inputs = files_among(target, source, *landmarks)
-    return ModelFit(mean.moved_to(fitted.points), fitted.coefficients, fitted.pose, report, inputs), fitting, fitted
+    return ModelFit(whole.mean.moved_to(points), fitted.coefficients, fitted.pose, report, inputs), whole, parts
+
+
+def _by_part(whole: ShapeModel, pairs: LandmarkPairs) -> tuple[LandmarkPairs, LandmarkPairs]:
+    """The pairs on the cranium, or on any other model, and those on the mandible, moved to that part's own mean."""
+    if whole.joint is None or not len(pairs):
+        return pairs, pairs
+    vertices = cKDTree(whole.mean.points).query(pairs.source)[1] - len(whole.joint.cranium.mean.points)
+    return pairs[vertices < 0], replace(
+        pairs[vertices >= 0], source=whole.joint.mandible.mean.points[vertices[vertices >= 0]]
+    )
 
 
 def bandwidth_for(local: bool | float, size: float, dimension: int) -> float | None:
@@ -182,14 +225,10 @@ def _pairs(
         if own is not None and given is None:
             raise InputError("There are landmarks on the model but none on the input. Give both.")
         return paired(None if own is None or given is None else (own, given), mean.dimension, mean.size, sd)
-    names = list(model.landmarks)
-    places = pair_labels(names, positions_of(labelled(given), mean.dimension)[0])
-    if not places:
-        known = ", ".join(names) or "it has none"
+    if (pairs := named_pairs(model, given, sd)) is None:
+        known = ", ".join(model.landmarks) or "it has none"
         raise InputError(f"No landmark is named as the model's ({known}). Rename them, or place the same on its mean.")
-    matches = {names[place]: model.landmarks[names[place]] for place, _ in places}
-    points = {name: mean.points[landmark.vertex] for name, landmark in matches.items()}
-    return paired((points, given), mean.dimension, mean.size, sd, {name: each.sd_mm for name, each in matches.items()})
+    return pairs
 
 
 def _samples(model: ShapeModel, thing: Thing, pose: Freedom) -> Samples:
@@ -197,9 +236,7 @@ def _samples(model: ShapeModel, thing: Thing, pose: Freedom) -> Samples:
     if thing.image is None or not Anatomy.describes(model.point_data):
         size = (thing.surface if pose == "similarity" else model.mean).size
         return Samples.on(thing.surface, TARGET_SAMPLES[thing.dimension], size, thing.edges)
-    target = bone_from_image(thing.image).target
-    cuts = target.flat_cuts()
-    return target.without_faces(cuts).bounded_by(cuts).as_samples()
+    return bone_from_image(thing.image).target.uncut().as_samples()
 
 
 def _start(fitting: SurfaceFitting, thing: Thing, freedom: Freedom) -> tuple[Start, Fit]:

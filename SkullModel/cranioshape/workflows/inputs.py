@@ -44,5 +44,10 @@ def files_among(*arguments: object) -> tuple[Path, ...]:
     return tuple(Path(file).resolve() for file in arguments if isinstance(file, str | os.PathLike))
 
 
+def stage(tell: Progress, start: float, end: float) -> Progress:
+    """The progress of a step that spans a part of the whole."""
+    return lambda fraction, message: tell(start + fraction * (end - start), message)
+
+
 def silent(fraction: float, message: str) -> None:
     """The progress of a caller who does not ask for it."""

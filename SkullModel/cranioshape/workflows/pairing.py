@@ -12,6 +12,7 @@ from cranioshape.checks import require_finite_positive
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import Labelled, LandmarkPairs, pair_labels, positions_of
 from cranioshape.io.landmarks import read_uncertainties
+from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.inputs import Landmarks, labelled_points
 
 LandmarkSets: TypeAlias = tuple[Landmarks | ArrayLike, Landmarks | ArrayLike]
@@ -54,6 +55,16 @@ def paired(
         covariance[:] = stated.get(labels[b], 0.0) + variance * identity
     names = [labels[place] or str(place + 1) for place in second]
     return LandmarkPairs(names, own[first], points[second], covariances), warnings
+
+
+def named_pairs(model: ShapeModel, given: Landmarks, sd: float | None) -> tuple[LandmarkPairs, list[str]] | None:
+    """As `paired`, with those of a model's own landmarks that have the given names. None if none has."""
+    mean, names = model.mean, list(model.landmarks)
+    places = pair_labels(names, positions_of(labelled(given), mean.dimension)[0])
+    matches = {names[place]: model.landmarks[names[place]] for place, _ in places}
+    points = {name: mean.points[landmark.vertex] for name, landmark in matches.items()}
+    sds = {name: landmark.sd_mm for name, landmark in matches.items()}
+    return paired((points, given), mean.dimension, mean.size, sd, sds) if matches else None
 
 
 def _uncertainties(landmarks: Landmarks | ArrayLike, dimension: int) -> dict[str, Floats]:

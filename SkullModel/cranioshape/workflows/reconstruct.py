@@ -57,6 +57,7 @@ def reconstruct(
     inputs = files_among(source, model, landmarks)
     tell(0.0, "Reading the input")
     model = model if isinstance(model, ShapeModel) else load_model(model)
+    model = model.parts.get("cranium", model)
     anatomy = Anatomy.of_point_data(model.point_data)
     model.require_residual()
     placed = Placed.of(labelled_points(landmarks), model.landmarks)

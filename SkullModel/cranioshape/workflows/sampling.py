@@ -21,6 +21,7 @@ def write_samples(
     folder: Path,
     source: Path | None = None,
     *,
+    part: str | None = None,
     count: int = 1,
     seed: int = 0,
     mode: int | None = None,
@@ -33,7 +34,7 @@ def write_samples(
 
     Returns the names of the meshes. The folder's report has each one's coefficients.
     """
-    model = load_model(source)
+    model = load_model(source).part(part)
     settings: dict[str, int] = {}
     if coefficients is not None:
         rows = [model.modes.padded(coefficients)]

@@ -13,6 +13,7 @@ from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.intensity import Pyramid
 from cranioshape.fitting.samples import grid_edges
+from cranioshape.geometry.slices import slanted_sides
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid, Volume, blur, bounding_box
 from cranioshape.head.bone import AIR_HU, BONE_HU
@@ -87,7 +88,11 @@ class Thing:
 
     @property
     def edges(self) -> Floats | None:
-        return None if self.image is None else grid_edges(self.volume.grid)
+        return None if self.image is None else self._edges_of(self.image)
+
+    def _edges_of(self, image: sitk.Image) -> Floats:
+        edges = grid_edges(self.volume.grid)
+        return np.concatenate([edges, slanted_sides(image)]) if self.dimension == 3 else edges
 
     @cached_property
     def pyramid(self) -> Pyramid:

@@ -1,0 +1,158 @@
+"""From a folder of whatever a hospital has to a model of its population."""
+
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cranioshape.building.assembly import assemble, cautions
+from cranioshape.building.cache import Cache
+from cranioshape.building.cases import BUILD_ENDING, Case, find_cases
+from cranioshape.building.gathering import FEWEST_SUBJECTS, gather
+from cranioshape.building.outcomes import Outcome, commonest_refusals
+from cranioshape.building.page import page_of
+from cranioshape.building.pool import Workers
+from cranioshape.building.population import Registrar
+from cranioshape.building.references import load_reference
+from cranioshape.building.training import RANK, train
+from cranioshape.checks import require_count
+from cranioshape.errors import InputError
+from cranioshape.io.conventions import ending_of
+from cranioshape.io.models import save_model
+from cranioshape.model.shape import ShapeModel
+from cranioshape.workflows.inputs import File, Progress, files_among, labelled_points, silent, stage
+from cranioshape.workflows.pairing import named_pairs
+from cranioshape.workflows.saving import REPORT, SOFTWARE, check_destination, save_result
+
+PAGE, CACHE = "report.html", "cache"
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    """The `model`, and the `report` on each case and on the model's quality. `page` is that report with pictures."""
+
+    model: ShapeModel
+    report: dict[str, Any]
+    page: str
+
+
+def build_model(
+    source: File | Sequence[File],
+    output: File | None = None,
+    *,
+    reference: File | None = None,
+    scale: bool = False,
+    rank: int = RANK,
+    keep_subjects: bool = False,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Build:
+    """Learn a model from a folder, or a list of files and folders, of CTs, DICOM series, masks and meshes (thesis 6.1).
+
+    `reference` is a model, a folder of atlas bones, or a mesh or mask of any bone; by default the skull that ships.
+    `scale` removes size. `keep_subjects` puts each case's name and scores into the model.
+
+    With an `output` (.npz), the model is written there. The folder beside it, with the ending .build, gets the report
+    and every finished step, so that the same call resumes or updates the build. `executor` runs the registrations; by
+    default one process per core does. `progress(fraction, message)` may raise to cancel.
+
+    Raises `InputError` if an argument is wrong or too few cases are usable. A bad case is only refused in the report.
+    """
+    tell = progress or silent
+    require_count(rank=rank)
+    with ExitStack() as stack:
+        file = None if output is None else Path(output)
+        work = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory())) if file is None else _work_folder(file, reference)
+        )
+        tell(0.0, "Looking for cases")
+        cases = find_cases(source, skip=[work, *files_among(file)])
+        outcomes = {case.name: Outcome(case.name) for case in cases}
+        distinct, digests = _distinct(cases, outcomes)
+        if len(distinct) < FEWEST_SUBJECTS:
+            raise _too_few(outcomes)
+        cache = Cache(work / CACHE)
+        start, origin = load_reference(reference, cache)
+        _note_unknown_landmarks(start, distinct, outcomes)
+
+        registrar = Registrar(executor or stack.enter_context(Workers()), cache, digests)
+        gathered = gather(start, origin, distinct, registrar, outcomes, stage(tell, 0.02, 0.8))
+        if not (usable := {part: each for part, each in gathered.items() if each.usable}):
+            raise _too_few(outcomes)
+        trained = {}
+        for number, (part, each) in enumerate(usable.items()):
+            files, step = {name: each.files[name] for name in each.usable}, 0.15 / len(usable)
+            report_step = stage(tell, 0.8 + number * step, 0.8 + (number + 1) * step)
+            trained[part] = train(each.template, files, each.findings, scale=scale, rank=rank, tell=report_step)
+
+        tell(0.95, "Writing the report")
+        model = assemble(start, trained, sum(bool(outcome.parts) for outcome in outcomes.values()), scale)
+        report = {
+            "cases": [outcome.as_json() for outcome in outcomes.values()],
+            "warnings": cautions(model, trained),
+            "model": model.info,
+            "quality": {part: each.quality for part, each in trained.items()},
+            "settings": {"scale": scale, "rank": rank, "keep_subjects": keep_subjects},
+            "software": SOFTWARE,
+        }
+        if keep_subjects:
+            info = model.info | {"scores": {part: each.scores for part, each in trained.items()}}
+            model = replace(model, info=info) if model.joint is None else model.joint.whole(info)
+        build = Build(model, report, page_of(report, {part: each.model for part, each in trained.items()}, gathered))
+        if file is not None:
+            _save(build, file, work)
+            cache.prune()
+    tell(1.0, "Done")
+    return build
+
+
+def _work_folder(output: Path, reference: File | None) -> Path:
+    """Refuse, before any work, what could not be written or would destroy more than an earlier build."""
+    ending_of(output, [".npz"], "built models")
+    work = output.with_suffix(BUILD_ENDING)
+    check_destination(output.parent, [])
+    if output.is_dir() or (output.exists() and not (work / CACHE).is_dir()):
+        raise InputError(f"{output} exists, and is not from an earlier build. Choose another name.")
+    if output.resolve() in files_among(reference):
+        raise InputError(f"The model would replace its reference {output}. Choose another name.")
+    check_destination(work, [PAGE, REPORT])
+    return work
+
+
+def _distinct(cases: Sequence[Case], outcomes: dict[str, Outcome]) -> tuple[list[Case], dict[str, str]]:
+    """The cases that are worth reading, and their digests."""
+    sound = [case for case in cases if not case.problem]
+    with ThreadPoolExecutor(4) as threads:
+        digests = dict(zip((case.name for case in sound), threads.map(Case.digest, sound), strict=True))
+    firsts = {digest: name for name, digest in reversed(digests.items())}
+    for case in cases:
+        if case.problem or firsts[digests[case.name]] != case.name:
+            outcomes[case.name].refusals["file"] = case.problem or f"It is a copy of {firsts[digests[case.name]]}."
+    return [case for case in sound if not outcomes[case.name].refusals], digests
+
+
+def _note_unknown_landmarks(reference: ShapeModel, cases: Sequence[Case], outcomes: dict[str, Outcome]) -> None:
+    for case in cases:
+        with suppress(InputError):  # the registration refuses the case for it
+            if case.landmarks and named_pairs(reference, labelled_points(case.landmarks), None) is None:
+                outcomes[case.name].notes.append("Its landmarks had no effect: none is named as the reference's.")
+
+
+def _too_few(outcomes: dict[str, Outcome]) -> InputError:
+    refused = [outcome for outcome in outcomes.values() if outcome.refusals]
+    return InputError(
+        f"A model needs {FEWEST_SUBJECTS} usable cases. Found: {len(outcomes)}, of which {len(refused)} refused."
+        + commonest_refusals(refused)
+    )
+
+
+def _save(build: Build, output: Path, work: Path) -> None:
+    """The old report goes first, so that no report ever stands beside another build's model."""
+    check_destination(work, [PAGE, REPORT])
+    for name in (PAGE, REPORT):
+        (work / name).unlink(missing_ok=True)
+    save_model(output, build.model)
+    save_result(work, {PAGE: lambda path: path.write_text(build.page, encoding="utf-8")}, build.report, ())

@@ -1,0 +1,144 @@
+"""Finding what is corrupted in each registered case, region by region, and which cases repeat others (thesis 6.1.2)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.building.correspondence import MISFIT_REACH_MM
+from cranioshape.building.subject import Subject
+from cranioshape.building.template import Template
+from cranioshape.geometry.alignment import align
+from cranioshape.geometry.sampling import thinned
+from cranioshape.geometry.surface import Surface, dot
+from cranioshape.model.outliers import pcout
+
+HOLE, SPIKE, ODD = "missing bone", "a spike or foreign body", "an abnormal shape"
+FEWEST_COMPARED = 12  # shapes of a region, mirror images included, among which one can be called abnormal
+
+# Lengths and areas are a skull's, and scale with the bone. They were set on training skulls with synthetic damage.
+_USUAL_QUANTILE, _BINS = 0.9, 24
+_LEAST_MM, _MARGIN_MM = np.array([3.0, 5.0]), np.array([1.0, 3.0])  # of a hole and of a spike
+_LEAST_HOLE_MM2, _LEAST_LOST_MM2 = 60.0, 150.0
+_LENIENCE = 4.0
+_SITES = 4000
+_SAME_SUBJECT = 0.7
+
+
+@dataclass
+class Findings:
+    """Of one case: the cause of each corrupted region, its corrupted vertices, and the case that it repeats, if any."""
+
+    causes: dict[str, str] = field(default_factory=dict)
+    vertices: Indices = field(default_factory=lambda: np.zeros(0, np.int32))
+    repeats: str | None = None
+
+
+def screen(template: Template, files: Mapping[str, Path]) -> dict[str, Findings]:
+    """It holds one subject at a time, and of the others only a few thousand numbers."""
+
+    def subjects() -> Iterator[Subject]:
+        return map(Subject.load, files.values())
+
+    mean, limits = template.mean, _limits(template, subjects())
+    sites = thinned(mean, _SITES)[0]
+    findings, rows, details = {}, [], []
+    for name, subject in zip(files, subjects(), strict=True):
+        findings[name] = found = _lesions(template, subject, limits)
+        seen = subject.seen.copy()
+        seen[found.vertices] = False
+        points = template.seat(subject.points).apply(subject.points)
+        sides = zip(template.with_mirror(points), template.with_mirror(seen), strict=True)
+        rows.append([np.column_stack([each[sites], shown[sites]]).astype(np.float32) for each, shown in sides])
+        details.append(_detail(template, points, seen)[sites])
+    table, names = np.array(rows), list(files)
+    for repeat, original in _repeats(np.array(details)):
+        findings[names[repeat]].repeats = names[original]
+    distinct = np.flatnonzero([found.repeats is None for found in findings.values()])
+    for region, vertices in template.regions.items():
+        within = np.flatnonzero(np.isin(sites, vertices))
+        for odd in distinct[_odd(table[distinct][:, :, within], mean, sites[within])]:
+            found = findings[names[odd]]
+            found.causes.setdefault(region, ODD)
+            found.vertices = np.union1d(found.vertices, vertices)
+    return findings
+
+
+def _limits(template: Template, subjects: Iterator[Subject]) -> Floats:
+    """The most misfit (N, 2) that is natural at each vertex: orbits lack bone, and vertebrae stick out of the base."""
+    mean, step = template.mean, MISFIT_REACH_MM * template.unit / _BINS
+    tally = np.zeros((len(mean.points), 2, _BINS + 1), np.int32)
+    for subject in subjects:
+        nearby = np.ceil(_widened(mean, subject.misfit.astype(np.float32), 2) / step).clip(0, _BINS).astype(int)
+        for kind in range(2):
+            for bins, judged in zip(*map(template.with_mirror, (nearby[:, kind], subject.judged)), strict=True):
+                tally[np.flatnonzero(judged), kind, bins[judged]] += 1
+    below = tally.cumsum(2)
+    usual = step * (below <= np.floor(_USUAL_QUANTILE * (below[..., -1:] - 1))).sum(2)
+    return np.maximum(usual + _MARGIN_MM * template.unit, _LEAST_MM * template.unit)
+
+
+def _widened(mean: Surface, values: Floats, rings: int) -> Floats:
+    neighbours = mean.adjacency
+    for _ in range(rings):
+        starts = neighbours.indptr[:-1].clip(max=neighbours.nnz - 1)
+        values = np.maximum(values, np.maximum.reduceat(values[neighbours.indices], starts))
+    return values
+
+
+def _lesions(template: Template, subject: Subject, limits: Floats) -> Findings:
+    mean, scale, region = template.mean, template.unit**2, template.model.point_data["region"]
+    holes, spikes = ((subject.misfit > limits) & subject.judged[:, None]).T
+    patches = mean.patches(holes)
+    holes = np.isin(patches, np.flatnonzero(np.bincount(patches[holes], mean.areas[holes]) > _LEAST_HOLE_MM2 * scale))
+    causes = {}
+    for name, vertices in template.regions.items():
+        absent, lost = (mean.areas[vertices] @ flags[vertices] / scale for flags in (holes, subject.lost))
+        if absent > _LEAST_HOLE_MM2 or lost > _LEAST_LOST_MM2:
+            causes[name] = HOLE
+        elif spikes[vertices].any():
+            causes[name] = SPIKE
+    named = np.isin(region, [region[template.regions[name][0]] for name in causes])
+    return Findings(causes, np.flatnonzero(mean.grow((holes | spikes) & named, 3)).astype(np.int32))
+
+
+def _odd(table: Floats, mean: Surface, sites: Indices) -> Flags:
+    """Of subjects and their mirror images (S, 1 or 2, n, 4) in one region: which subjects are outliers in shape."""
+    shown = table[..., 3].mean(2) if len(sites) else np.zeros(table.shape[:2])
+    compared, weights = shown > 0.6 * shown.max(), np.ones(table.shape[:2])
+    if compared.sum() >= FEWEST_COMPARED and len(sites) >= 10:
+        points, normals = mean.points[sites], mean.normals[sites]
+        rows = [dot(align(part, points, scale=True).apply(part) - points, normals) for part in table[compared][..., :3]]
+        weights[compared] = pcout(np.array(rows), _LENIENCE)
+    return weights[:, 0] < 0.05
+
+
+def _detail(template: Template, points: Floats, seen: Flags) -> Floats:
+    """The fine relief, which tells one person from another. NaN where it was not seen."""
+    mean = template.mean
+    departures = dot(points - mean.points, mean.normals)
+    return np.where(mean.grow(~seen), np.nan, departures - mean.smooth(departures, 12)).astype(np.float32)
+
+
+def _repeats(details: Floats) -> list[tuple[int, int]]:
+    """Pairs of a repeat and its original, which is the one that shows more."""
+    seen = np.isfinite(details).astype(np.float32)
+    # Ranks within each subject would do too: a few rough places must not decide.
+    values = np.nan_to_num(
+        np.tanh(details / np.maximum(np.nanmedian(np.abs(details), axis=1, keepdims=True), 1e-6) / 2)
+    )
+    if len(values) > 5:
+        values -= seen * values.sum(0) / (seen.sum(0) + 1)
+    energy, overlap = values**2 @ seen.T, seen @ seen.T
+    alike = values @ values.T / np.sqrt(energy * energy.T + 1e-12)
+    np.save("/work/scratch/alike.npy", alike)
+    same = (alike > _SAME_SUBJECT) & (overlap > 0.1 * details.shape[1])
+    kept, pairs = list[int](), []
+    for case in np.argsort(-seen.sum(1), kind="stable").tolist():
+        if originals := [other for other in kept if same[case, other]]:
+            pairs.append((case, originals[0]))
+        else:
+            kept.append(case)
+    return pairs

@@ -1,0 +1,59 @@
+"""What is kept of a case once it is registered."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from cranioshape.arrays import Flags, Floats
+from cranioshape.geometry.alignment import Pose
+from cranioshape.io.folder import write_file
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A case on the template's N vertices, in the template's frame."""
+
+    points: Floats
+    """(N, 3). Where the case shows nothing, they follow the prior."""
+    doubt: Floats
+    """(N, 3): one draw of how far the truth may lie from `points`, under that prior."""
+    seen: Flags
+    """On scanned surface."""
+    judged: Flags
+    """Inside the scan, and outside any large defect."""
+    lost: Flags
+    """In a large defect of the braincase."""
+    bare: Flags
+    """Judged, but with no bone under them."""
+    misfit: Floats
+    """(N, 2), in mm: how far the scanned surface is from each vertex, and how far it sticks out from there."""
+    sections: Floats
+    """(n, 3): scanned surface in three planes through the template's centroid, for pictures."""
+    matrix: Floats
+    """(4, 4): from the template's frame to the case's."""
+    edges: Floats
+    """(k, 4): where the scan ends, in the case's frame."""
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.matrix[:3, :3], self.matrix[:3, 3])
+
+    @classmethod
+    def load(cls, path: Path) -> Subject:
+        with np.load(path) as arrays:
+            return cls(*(arrays[field.name] for field in fields(cls)))
+
+    def save(self, path: Path) -> None:
+        write_file(path, lambda staged: np.savez(staged, **asdict(self)))
+
+
+def save_refusal(path: Path, reason: str) -> None:
+    write_file(path, lambda staged: np.savez(staged, refusal=reason))
+
+
+def refusal_in(path: Path) -> str | None:
+    with np.load(path) as arrays:
+        return str(arrays["refusal"]) if "refusal" in arrays else None

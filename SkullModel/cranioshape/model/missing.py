@@ -1,0 +1,155 @@
+"""Modes from shapes that all lack something: EM for probabilistic PCA (thesis 6.1.2).
+
+A part that is filled in with its expectation varies too little. EM's own statistic is the expected outer product, so
+each shape brings a second column: one draw of the error of its filling.
+
+Only the small arrays per subject are learned together. Given those, each vertex stands alone, so they can be learned
+at a few thousand vertices and then applied to any block of the others (thesis 3.5.1).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.gp.lowrank import LowRankProcess
+
+_MOST_FACTORS, _SHAPES_PER_FACTOR = 30, 6
+_ITERATIONS = 8  # from the registration's own filling, later ones change no figure
+_NEGLIGIBLE = 5e-5  # of the first mode's variance
+_SHAPES_OF_DOUBT = 2.0  # where fewer shapes than this were seen, the registration's prior says how much a place varies
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """S aligned shapes at n vertices, as one array (S, n, 8) of the four things below."""
+
+    table: Floats
+
+    @staticmethod
+    def row(points: Floats, doubt: Floats, seen: Floats, trust: Floats) -> Floats:
+        return np.column_stack([points, doubt, seen, trust]).astype(np.float32)
+
+    @property
+    def points(self) -> Floats:
+        """(S, n, 3), with some smooth filling where they were not seen."""
+        return self.table[..., :3]
+
+    @property
+    def doubt(self) -> Floats:
+        """(S, n, 3): a draw of that filling's error, under the prior that made it."""
+        return self.table[..., 3:6]
+
+    @property
+    def seen(self) -> Floats:
+        """(S, n), from 0 to 1."""
+        return self.table[..., 6]
+
+    @property
+    def trust(self) -> Floats:
+        """(S, n): 1 where seen, and falling smoothly away from there, so that no filling leaves a seam."""
+        return self.table[..., 7]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: Flags | Indices) -> Examples:
+        return Examples(self.table[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """Each shape's posterior over k standard normal factors: `scores` (S, k) and `covariances` (S, k, k)."""
+
+    scores: Floats
+    covariances: Floats
+
+    @classmethod
+    def learn(cls, examples: Examples, weights: Floats) -> Factors:
+        """`weights` (n,) say how much each vertex counts."""
+        count, shares = len(examples), (weights / weights.sum()).astype(np.float32)
+        rank = int(np.clip(count // _SHAPES_PER_FACTOR, 1, _MOST_FACTORS))
+        ways = np.linalg.eigh(_gram(examples.points - examples.points.mean(0), shares))[1]
+        factors = cls(ways[:, ::-1][:, :rank] * np.sqrt(count), np.zeros((count, rank, rank)))
+        for _ in range(_ITERATIONS):
+            factors = factors._expected(examples, factors.loadings(examples), shares)
+        return factors
+
+    @property
+    def design(self) -> Floats:
+        return np.column_stack([np.ones(len(self.scores)), self.scores]).astype(np.float32)
+
+    def loadings(self, examples: Examples) -> Floats:
+        """The M step: the mean and the factors' displacements, (1 + k, n, 3), from the shapes seen at each vertex.
+
+        Where those are few, it is drawn towards what all shapes say with their fillings.
+        """
+        design, seen = self.design, examples.seen
+        moments = design[:, :, None] * design[:, None] + np.pad(self.covariances, ((0, 0), (1, 0), (1, 0)))
+        size, centre = design.shape[1], examples.points.mean(0)
+        points = examples.points - centre
+        fallback = np.tensordot(np.linalg.solve(moments.sum(0), design.T).astype(np.float32), points, 1)
+        ridge = np.array([1.0] + [size / 2] * (size - 1), np.float32)
+        systems = (seen.T @ moments.reshape(len(design), -1).astype(np.float32)).reshape(-1, size, size)
+        systems[:, range(size), range(size)] += ridge
+        pulls = np.tensordot(design.T, seen[..., None] * points, 1) + ridge[:, None, None] * fallback
+        loadings = np.ascontiguousarray(np.linalg.solve(systems, pulls.swapaxes(0, 1)).swapaxes(0, 1))
+        loadings[0] += centre
+        return loadings
+
+    def _expected(self, examples: Examples, loadings: Floats, shares: Floats) -> Factors:
+        """The E step. Neighbouring vertices err together, so the noise is that of a typical direction of the rest."""
+        count, rank = self.scores.shape
+        weights, modes = examples.seen * shares, loadings[1:].swapaxes(0, 1)
+        rest = _gram((examples.points - np.tensordot(self.design, loadings, 1)) * examples.seen[..., None], shares)
+        noise = max((rest**2).sum() / max(np.trace(rest), 1e-30) / weights.sum(), 1e-9)
+        grams = (weights @ (modes @ modes.mT).reshape(len(modes), -1)).reshape(count, rank, rank)
+        pulls = np.tensordot((examples.points - loadings[0]) * weights[..., None], loadings[1:], ((1, 2), (1, 2)))
+        covariances = np.linalg.inv(np.eye(rank) + grams / noise)
+        scores = (covariances @ pulls[..., None])[..., 0] / noise
+        # Rescaling the factors to unit variance changes no prediction, and spares EM most of its iterations.
+        scores -= scores.mean(0)
+        whiten = np.linalg.inv(np.linalg.cholesky(scores.T @ scores / count + covariances.mean(0)))
+        return Factors(scores @ whiten.T, whiten @ covariances @ whiten.T)
+
+    def columns(self, examples: Examples) -> tuple[Floats, Floats]:
+        """The mean (n, 3), and (2 S, n, 3): the completed shapes less the mean, and then the draws of their errors."""
+        count, rng, loadings = len(examples), np.random.default_rng(0), self.loadings(examples)
+        predicted = np.tensordot(self.design, loadings, 1)
+        rest, trust, seen = examples.points - predicted, examples.trust[..., None], examples.seen[..., None]
+        shapes = predicted + trust * rest
+        draws = (np.linalg.cholesky(self.covariances) @ rng.standard_normal((*self.scores.shape, 1)))[..., 0]
+        # What the factors cannot express is as large, and as smooth, as it is in the shapes that were seen there.
+        errors = np.tensordot(rng.standard_normal((count, count), np.float32), seen * rest, 1)
+        errors += _SHAPES_OF_DOUBT**0.5 * examples.doubt
+        errors /= np.sqrt((seen**2).sum(0) + _SHAPES_OF_DOUBT)
+        errors += np.tensordot(draws.astype(np.float32), loadings[1:], 1)
+        mean = shapes.mean(0, dtype=float)
+        return mean, np.concatenate([shapes - mean.astype(np.float32), errors * np.sqrt((1 - trust**2).clip(0))])
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """The `factors`, and the `mixing` (2 S, rank) of their columns that gives the principal modes."""
+
+    factors: Factors
+    mixing: Floats
+
+    @classmethod
+    def of(cls, examples: Examples, weights: Floats, rank: int) -> Learner:
+        factors = Factors.learn(examples, weights)
+        values, vectors = np.linalg.eigh(_gram(factors.columns(examples)[1], weights.astype(np.float32)))
+        kept = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1][:rank]
+        return cls(factors, (vectors[:, kept] / np.sqrt(len(examples) - 1)).astype(np.float32))
+
+    def modes(self, examples: Examples) -> LowRankProcess:
+        """At any vertices of the same shapes."""
+        mean, columns = self.factors.columns(examples)
+        return LowRankProcess(mean, np.tensordot(columns, self.mixing, (0, 0)))
+
+
+def _gram(fields: Floats, weights: Floats) -> Floats:
+    flat = (fields * np.sqrt(weights)[:, None]).reshape(len(fields), -1)
+    return (flat @ flat.T).astype(float)
