@@ -16,8 +16,9 @@ class SkullModel(ScriptedLoadableModule):
         parent.categories = ["CranioShape"]
         parent.contributors = ["The CranioShape developers"]
         parent.helpText = (
-            "Shows the statistical skull model behind Skull Reconstruct: its mean, and the main ways in which "
-            "skulls differ from it. Research software, not a medical device."
+            "Explores a statistical shape model: its modes, and how much they leave open once some parts are known. "
+            "Also builds models, and registers one surface or image to another. "
+            "Research software, not a medical device."
         )
         parent.acknowledgementText = "The panel names the data from which the model was learned, and its terms."
 
@@ -30,6 +31,10 @@ class SkullModelLogic(ModelLogic):
     logic = SkullModelLogic()
     node = logic.show([2.0, -1.0])  # +2 SD along the first mode, -1 SD along the second
     print(logic.model.info["population"])
+    logic.pins.pin_landmark("nasion")
+    print(logic.pins.remaining_mm())  # the variability without the pin, and with it
+    logic.sample(1)  # from the posterior, with this seed
+    print(logic.save("~/pinned.npz"))
     """
 
 

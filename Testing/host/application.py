@@ -22,6 +22,7 @@ MODULE_LOGICS = {
     "Markups": slicer.vtkSlicerMarkupsLogic,
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "Transforms": slicer.vtkSlicerTransformLogic,
+    "Plots": slicer.vtkSlicerPlotsLogic,
 }
 PANEL_SIZE = (460, 720)
 

@@ -5,7 +5,7 @@ import inspect
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from host import widgets
 from host.loader import load_ui
@@ -50,7 +50,7 @@ def _method(name, function):
             raise ValueError(f"PythonQt takes no keyword arguments: {name}({', '.join(keywords)})")
         result = function(*_arguments(name, arguments))
         # PySide6 also returns the chosen filter, which C++ and PythonQt do not.
-        return wrap(result[0] if name == "getOpenFileName" else result)
+        return wrap(result[0] if name in ("getOpenFileName", "getSaveFileName") else result)
 
     return call
 
@@ -128,7 +128,15 @@ class _UiLoader:
 def namespace(name):
     """The module `qt` or `ctk`."""
     classes = {
-        "qt": [QtCore.QTimer, QtWidgets.QFileDialog, QtWidgets.QFormLayout, QtWidgets.QMessageBox],
+        "qt": [
+            QtCore.QTimer,
+            QtCore.QUrl,
+            QtGui.QDesktopServices,
+            QtWidgets.QFileDialog,
+            QtWidgets.QLabel,
+            QtWidgets.QMessageBox,
+            QtWidgets.QTableWidgetItem,
+        ],
         "ctk": [widgets.ctkSliderWidget],
     }
     module = ModuleType(name)

@@ -72,3 +72,15 @@ def centre_colour(view):
     picture = view.picture()
     row, column = picture.shape[0] // 2, picture.shape[1] // 2
     return np.median(picture[row - 5 : row + 5, column - 5 : column + 5], axis=(0, 1))
+
+
+def shown_lps(panel):
+    """The vertices of the shape in SkullModel's panel."""
+    return slicer.util.arrayFromModelPoints(panel.logic.skull) * FLIP
+
+
+def labelled_lps(points):
+    return {
+        points.GetNthControlPointLabel(index): FLIP * points.GetNthControlPointPosition(index)
+        for index in range(points.GetNumberOfControlPoints())
+    }

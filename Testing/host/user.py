@@ -23,6 +23,26 @@ def press(button):
     QTest.mouseClick(_reachable(button), QtCore.Qt.MouseButton.LeftButton)
 
 
+def tick(box, checked=True):
+    widget = _reachable(box)
+    assert widget.isChecked() != checked
+    QTest.keyClick(widget, QtCore.Qt.Key.Key_Space)
+
+
+def type_in(edit, text):
+    """Replace what a line holds, as pasting does."""
+    widget = _reachable(edit)
+    widget.selectAll()
+    widget.insert(str(text))
+
+
+def cells(table):
+    widget = _reachable(table)
+    return [
+        [widget.item(row, column).text() for column in range(widget.columnCount())] for row in range(widget.rowCount())
+    ]
+
+
 def unfold(collapsible):
     _reachable(collapsible).setChecked(True)
 
@@ -56,7 +76,7 @@ def wait_until(condition):
 
 @contextmanager
 def answering(*answers):
-    """Answer the dialogs that open, in order: a folder for a file dialog, a button's name for a message box.
+    """Answer the dialogs that open, in order: a path for a file dialog, a button's name for a message box.
 
     Yields the texts of the message boxes. A dialog too many or too few fails.
     """

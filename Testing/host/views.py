@@ -58,6 +58,23 @@ class _View:
         for event in ("MouseMoveEvent", "LeftButtonPressEvent", "LeftButtonReleaseEvent"):
             self.interactor.InvokeEvent(event)
 
+    def drag(self, start, end, steps=3):
+        """Drag with the left button from one pixel to another."""
+        self.window.Render()
+        self.interactor.SetEventInformation(*start)
+        for event in ("MouseMoveEvent", "LeftButtonPressEvent"):
+            self.interactor.InvokeEvent(event)
+        for pixel in np.linspace(start, end, steps + 1)[1:].round().astype(int).tolist():
+            self.interactor.SetEventInformation(*pixel)
+            self.interactor.InvokeEvent("MouseMoveEvent")
+        self.interactor.InvokeEvent("LeftButtonReleaseEvent")
+
+    def pixel_of(self, point):
+        """Where a point in RAS is drawn."""
+        self.renderer.SetWorldPoint(*point, 1.0)
+        self.renderer.WorldToDisplay()
+        return tuple(round(each) for each in self.renderer.GetDisplayPoint()[:2])
+
 
 class ThreeDView(_View):
     def __init__(self):

@@ -22,7 +22,12 @@ VOCABULARY = {
     "QLayout": Words(methods="addWidget"),
     "QFormLayout": Words(methods="addRow"),
     "QLabel": Words(properties="text"),
-    "QAbstractButton": Words(properties="text", signals="clicked()"),
+    "QLineEdit": Words(properties="text", signals="textEdited(QString)"),
+    "QTableView": Words(methods="resizeColumnToContents resizeRowsToContents setColumnWidth"),
+    "QTableWidget": Words(methods="setItem setRowCount"),
+    "QUrl": Words(methods="fromLocalFile"),
+    "QDesktopServices": Words(methods="openUrl"),
+    "QAbstractButton": Words(properties="checked text", signals="clicked() toggled(bool)"),
     "QComboBox": Words(
         properties="count currentIndex currentData currentText",
         methods="addItem clear findData",
@@ -36,7 +41,7 @@ VOCABULARY = {
         methods="setDefaultButton",
         enum_values="Yes No Cancel Warning",
     ),
-    "QFileDialog": Words(methods="getExistingDirectory getOpenFileName"),
+    "QFileDialog": Words(methods="getExistingDirectory getOpenFileName getSaveFileName"),
     "qMRMLWidget": Words(methods="setMRMLScene", signals="mrmlSceneChanged(vtkMRMLScene*)"),
     "qMRMLNodeComboBox": Words(
         methods="currentNode setCurrentNode setMRMLScene", signals="currentNodeChanged(vtkMRMLNode*)"

@@ -107,6 +107,7 @@ class ctkSliderWidget(QtWidgets.QWidget):
     singleStep = _stored(float, 1.0, "_configure")
     pageStep = _stored(float, 10.0, "_configure")
     suffix = _stored(str, "", "_configure")
+    tracking = _stored(bool, True, "_configure")
     value = QtCore.Property(float, lambda self: self.spin.value(), lambda self, value: self.spin.setValue(value))
 
     def __init__(self, parent=None):
@@ -124,6 +125,7 @@ class ctkSliderWidget(QtWidgets.QWidget):
         self.spin.setDecimals(self.decimals)
         self.spin.setRange(self.minimum, self.maximum)
         self.spin.setSuffix(self.suffix)
+        self.slider.setTracking(self.tracking)
         self.slider.setRange(round(self.minimum / self.singleStep), round(self.maximum / self.singleStep))
         self.slider.setPageStep(round(self.pageStep / self.singleStep))
 

@@ -8,6 +8,7 @@ import slicer
 from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 
 import host
+from host import user
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -56,3 +57,38 @@ def load(app, tmp_path):
         return slicer.modules.volumes.logic().AddArchetypeVolume(str(tmp_path / "loaded.nrrd"), name, int(labels))
 
     return load_image
+
+
+@pytest.fixture(scope="session")
+def toy_file(tmp_path_factory):
+    from cranioshape import save_model
+    from host.toys import toy_skull
+
+    file = tmp_path_factory.mktemp("toy") / "toy.npz"
+    save_model(file, toy_skull())
+    return file
+
+
+@pytest.fixture
+def toy_panel(app, toy_file):
+    """SkullModel's panel, with a small jointed model."""
+    opened = app.open_panel("SkullModel")
+    with user.answering(toy_file):
+        user.press(opened.ui.openButton)
+    return opened
+
+
+@pytest.fixture
+def reopen(app, tmp_path):
+    """Save the scene, close it and the panels, read it again, and return a new panel of SkullModel."""
+
+    def save_and_read():
+        bundle = str(tmp_path / "scene.mrb")
+        assert slicer.mrmlScene.WriteToMRB(bundle)
+        app.close_panels()
+        slicer.mrmlScene.Clear(False)
+        opened = app.open_panel("SkullModel")
+        assert slicer.mrmlScene.ReadFromMRB(bundle, True)
+        return opened
+
+    return save_and_read

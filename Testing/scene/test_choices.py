@@ -71,7 +71,8 @@ def test_clicks_place_named_landmarks(app, panel):
     ball.Update()
     display.look_at(scenery.add_model("ball", ball.GetOutput()), np.array([0.0, 1.0, 0.0]))
     user.unfold(panel.ui.landmarksSection)
-    assert set(cranioshape.load_model().landmarks) < set(user.entries(panel.ui.nameBox))
+    model = cranioshape.load_model()
+    assert user.entries(panel.ui.nameBox)[:-1] == sorted(model.parts.get("cranium", model).landmarks)
 
     def place(name, x, y):
         user.choose(panel.ui.nameBox, name)

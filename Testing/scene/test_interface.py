@@ -16,8 +16,15 @@ from host.vocabulary import VOCABULARY, members
 
 ROOT = Path(__file__).resolve().parents[2]
 UI_FILES = sorted(ROOT.glob("*/Resources/UI/*.ui"))
-SOURCES = [*ROOT.glob("Skull*/*.py"), *ROOT.glob("SkullModel/cranioshape/scene/*.py")]
-PANELS = {"SkullModel": "model_panel.py", "SkullReconstruct": "reconstruct_panel.py"}
+SOURCES = [*ROOT.glob("Skull*/*.py"), *ROOT.glob("SkullModel/cranioshape/scene/**/*.py")]
+PANELS = {
+    "SkullModel": ["model_panel.py"],
+    "SkullModelExplore": ["explorer/section.py"],
+    "SkullModelPins": ["explorer/pin_section.py"],
+    "SkullModelRegister": ["register_section.py", "progress.py"],
+    "SkullModelBuild": ["build_section.py", "progress.py"],
+    "SkullReconstruct": ["reconstruct_panel.py", "progress.py"],
+}
 
 
 class Listing:
@@ -110,8 +117,8 @@ def test_selectors_get_the_scene_and_changing_labels_are_plain_text(ui_file):
 @pytest.mark.parametrize("ui_file", UI_FILES, ids=lambda path: path.name)
 def test_panels_name_real_widgets_and_members(listing, ui_file):
     classes, scene = widget_classes(ui_file), ROOT / "SkullModel/cranioshape/scene"
-    names = dotted_names(scene / PANELS[ui_file.stem]) | dotted_names(scene / "panel.py")
-    used = [name.split(".")[2:] for name in names if name.startswith("self.ui.")]
+    names = {name for file in (*PANELS[ui_file.stem], "panel.py") for name in dotted_names(scene / file)}
+    used = [name.replace("()", "").split(".")[2:] for name in names if name.startswith("self.ui.")]
     assert used
     for widget, *rest in used:
         lineage = listing.lineage(classes[widget])

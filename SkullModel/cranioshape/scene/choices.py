@@ -1,5 +1,8 @@
 """What the user has chosen. It lives in the module's parameter node, so a saved scene keeps it."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cranioshape.scene import Node
@@ -32,3 +35,26 @@ class TextChoice:
 
     def __set__(self, logic: Any, text: str) -> None:
         logic.getParameterNode().SetParameter(self._name, text)
+
+
+class ValueChoice(TextChoice):
+    """An attribute that is a number, a flag or a list of them."""
+
+    def __init__(self, default: Any) -> None:
+        super().__init__(json.dumps(default))
+
+    def __get__(self, logic: Any, owner: type | None = None) -> Any:
+        return self if logic is None else json.loads(super().__get__(logic))
+
+    def __set__(self, logic: Any, value: Any) -> None:
+        super().__set__(logic, json.dumps(value))
+
+
+@contextmanager
+def at_once(node: Node) -> Iterator[None]:
+    """Hold back a node's events, so that its observers never see half of a change."""
+    held = node.StartModify()
+    try:
+        yield
+    finally:
+        node.EndModify(held)

@@ -1,11 +1,15 @@
 """Colours, legends and where the views look."""
 
+import colorsys
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import slicer
-from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
+from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 
 from cranioshape.arrays import Floats
@@ -17,6 +21,8 @@ _RAMP = ((0.13, 0.20, 0.68), (0.50, 0.18, 0.70), (0.85, 0.25, 0.45), (1.00, 0.60
 _COLOURS = 256
 _LEGEND_INTERVALS = 5
 _CAMERA_DISTANCE_MM = 480.0  # a whole skull fills Slicer's default 30 degree view
+_DISTANCE_PER_DIAGONAL = 1.9  # and any surface does, from this many diagonals of its box
+_NAMES = "CranioShapeNames"
 
 
 def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
@@ -44,15 +50,62 @@ def point_array(model: Node, name: str) -> Floats:
     return vtk_to_numpy(model.GetPolyData().GetPointData().GetArray(name))
 
 
-def colour_by(model: Node, array: str, title: str) -> None:
-    """Colour a model by a point array of lengths, with a legend. Where the array is 0 it stays bone."""
-    _map_array(model, array, _legend_top(float(point_array(model, array).max())))
-    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
-    legend.SetTitleText(title)
+def in_world(points: Floats, node: Node) -> Floats:
+    """Where the views show points (n, 3) that are in a node's frame."""
+    if not node.GetParentTransformNode():
+        return points
+    to_world, own, moved = vtkGeneralTransform(), vtkPoints(), vtkPoints()
+    node.GetParentTransformNode().GetTransformToWorld(to_world)
+    own.SetData(numpy_to_vtk(points, deep=True))
+    to_world.TransformPoints(own, moved)
+    return vtk_to_numpy(moved.GetData()).astype(float)
+
+
+def remove(node: Node) -> None:
+    """Remove a node with what shows it. A point list's glyphs would outlast the list itself."""
+    displays = [node.GetNthDisplayNode(index) for index in reversed(range(node.GetNumberOfDisplayNodes()))]
+    for each in filter(None, (*displays, node, node.GetStorageNode(), node.GetNodeReference(_NAMES))):
+        if each.GetScene():
+            slicer.mrmlScene.RemoveNode(each)
+
+
+def colour_by(model: Node, array: str, title: str, largest: float | None = None) -> None:
+    """Colour a model by a point array of lengths, up to its own or another `largest`. Where it is 0, bone stays."""
+    _map_array(model, array, _legend_top(float(point_array(model, array).max()) if largest is None else largest))
+    legend = _legend(model, title, named=False)
+    legend.SetMaxNumberOfColors(_COLOURS)
     legend.SetNumberOfLabels(_LEGEND_INTERVALS + 1)
     legend.SetLabelFormat("%.1f")
     legend.SetSize(0.08, 0.5)  # the text grows with the width, and at the default width it covers the skull
+
+
+def colour_by_name(model: Node, array: str, title: str, names: Sequence[str]) -> None:
+    """Colour a model by a cell array of indices into names, which the legend lists."""
+    table = model.GetNodeReference(_NAMES) or slicer.mrmlScene.AddNode(_new_table("CranioShape names"))
+    model.SetNodeReferenceID(_NAMES, table.GetID())
+    table.SetNumberOfColors(len(names))
+    table.GetLookupTable().SetTableRange(0, len(names))
+    for index, name in enumerate(names):
+        # Steps of the golden angle keep any number of hues apart, and the shades part those that come close.
+        saturation, value = ((0.55, 0.95), (0.75, 0.75), (0.30, 0.90))[index % 3]
+        table.SetColor(index, name, *colorsys.hsv_to_rgb((0.08 + 0.382 * index) % 1, saturation, value), 1.0)
+    display = model.GetDisplayNode()
+    display.SetActiveScalar(array, vtkDataObject.CELL)
+    display.SetAndObserveColorNodeID(table.GetID())
+    display.SetScalarRangeFlag(display.UseManualScalarRange)
+    display.SetScalarRange(-0.5, len(names) - 0.5)
+    display.SetScalarVisibility(True)
+    legend = _legend(model, title, named=True)
+    legend.SetLabelFormat("%s")
+    legend.SetSize(0.16, min(0.9, 0.1 + 0.04 * len(names)))
+
+
+def _legend(model: Node, title: str, *, named: bool) -> Node:
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
+    legend.SetTitleText(title)
+    legend.SetUseColorNamesForLabels(named)
     legend.SetVisibility(True)
+    return legend
 
 
 def colour_as_bone(model: Node, *, without: str | None = None) -> None:
@@ -89,11 +142,8 @@ def _colour_table() -> Node:
     for table in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
         if table.GetAttribute(mark):
             return table
-    table = slicer.vtkMRMLColorTableNode()
-    table.SetName("CranioShape variability")
+    table = _new_table("CranioShape variability")
     table.SetAttribute(mark, "1")
-    table.SetHideFromEditors(False)  # a hidden node is not saved with the scene
-    table.SetTypeToUser()
     table.SetNumberOfColors(_COLOURS)
     table.SetColor(0, "scanned bone", *BONE, 1.0)
     stops = np.linspace(1, _COLOURS - 1, len(_RAMP))
@@ -103,11 +153,24 @@ def _colour_table() -> Node:
     return scene.AddNode(table)
 
 
+def _new_table(name: str) -> Node:
+    table = slicer.vtkMRMLColorTableNode()
+    table.SetName(name)
+    table.SetHideFromEditors(False)  # a hidden node is not saved with the scene
+    table.SetTypeToUser()
+    return table
+
+
 def centre_of(model: Node) -> Floats:
     return np.reshape(model.GetPolyData().GetBounds(), (3, 2)).mean(1)
 
 
-def look_at(model: Node, direction: Floats | None = None) -> None:
+def frame(model: Node, direction: Floats) -> None:
+    """Fill the 3D views with a surface of any size."""
+    look_at(model, direction, _DISTANCE_PER_DIAGONAL * model.GetPolyData().GetLength())
+
+
+def look_at(model: Node, direction: Floats | None = None, distance: float = _CAMERA_DISTANCE_MM) -> None:
     """Centre the 3D views on a skull, seen from a direction (RAS), or from where each view already looks."""
     centre = centre_of(model)
     for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
@@ -116,10 +179,10 @@ def look_at(model: Node, direction: Floats | None = None) -> None:
         towards = np.subtract(camera.GetPosition(), camera.GetFocalPoint()) if direction is None else direction
         towards = towards / np.linalg.norm(towards)
         camera.SetFocalPoint(*centre)
-        camera.SetPosition(*(centre + _CAMERA_DISTANCE_MM * towards))
+        camera.SetPosition(*(centre + distance * towards))
         # From straight above or below, superior cannot be up.
         camera.SetViewUp(*((0.0, 0.0, 1.0) if abs(towards[2]) < 0.95 else (0.0, 1.0, 0.0)))
-        camera.GetCamera().SetClippingRange(0.1 * _CAMERA_DISTANCE_MM, 4 * _CAMERA_DISTANCE_MM)
+        camera.GetCamera().SetClippingRange(0.1 * distance, 4 * distance)
 
 
 def _centre_box(view: Node) -> None:

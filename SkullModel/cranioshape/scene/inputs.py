@@ -18,17 +18,17 @@ from cranioshape.scene.storage import write_node
 CLOSED_SURFACE = "Closed surface"
 
 
-def write_input(source: Node, segment_id: str | None, folder: Path) -> Path:
+def write_input(source: Node, segment_id: str | None, folder: Path, stem: str = "input") -> Path:
     """Write the source into a folder. Of a segmentation that is one segment, or all visible ones if None."""
     content, to_world = _content(source, segment_id), vtkGeneralTransform()
     if source.GetParentTransformNode():
         source.GetParentTransformNode().GetTransformToWorld(to_world)
     if isinstance(content, vtkPolyData):
-        node, path = slicer.vtkMRMLModelNode(), folder / "input.vtk"
+        node, path = slicer.vtkMRMLModelNode(), folder / f"{stem}.vtk"
         node.SetAndObservePolyData(content)
         node.ApplyTransform(to_world)
     else:
-        node, path = _volume_in_world(content, to_world, is_mask=_is_mask(source)), folder / "input.nrrd"
+        node, path = _volume_in_world(content, to_world, is_mask=_is_mask(source)), folder / f"{stem}.nrrd"
     write_node(node, path)
     return path
 
@@ -79,7 +79,7 @@ def _content(source: Node, segment_id: str | None) -> Any:
 
 
 def _empty(source: Node) -> InputError:
-    return InputError(f"{source.GetName()} is empty. Choose a CT of the head, or its bone as a segment or model.")
+    return InputError(f"{source.GetName()} is empty. Choose a scan, or its bone as a segment or model.")
 
 
 def _voxels(source: Node) -> Any:

@@ -1,14 +1,15 @@
-"""The parent's side of `workflows.worker`. In Slicer a Python thread would crawl, so long work is a process."""
+"""The parent's side of `worker`. In Slicer a Python thread would crawl, so long work is a process."""
 
 import json
 import logging
 import os
+import pickle
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,11 @@ from typing import Any
 import slicer
 
 from cranioshape.errors import InputError
-from cranioshape.workflows import worker
+from cranioshape.scene import worker
 
 # In Slicer the package is not pip-installed, and another version of it might be: ours goes first on the path.
 _PACKAGE_PARENT = Path(__file__).resolve().parents[2]
-_BOOTSTRAP = "import sys; sys.path.insert(0, sys.argv[1]); from cranioshape.workflows.worker import main; main()"
+_BOOTSTRAP = "import sys; sys.path.insert(0, sys.argv[1]); from cranioshape.scene.worker import main; main()"
 _LOG = "log.txt"
 
 
@@ -31,18 +32,24 @@ class JobError(RuntimeError):
 class Job:
     """One run of the worker in a private temporary folder. Write its input there, start it, and always close it."""
 
-    def __init__(self) -> None:
+    def __init__(self, activity: str) -> None:
+        self._activity = activity
         self._temporary = tempfile.TemporaryDirectory(
             prefix="CranioShape-", dir=slicer.app.temporaryPath, ignore_cleanup_errors=True
         )
         self.folder = Path(self._temporary.name)
         self._process: subprocess.Popen[bytes] | None = None
 
-    def start(self, request: Mapping[str, Any]) -> None:
+    def start(self, task: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
+        """Have a function of `worker` called with these arguments."""
         interpreter = shutil.which("PythonSlicer")
         if interpreter is None:
             raise JobError("PythonSlicer, which is part of Slicer, was not found. Install Slicer again.")
-        (self.folder / worker.REQUEST).write_text(json.dumps(request), encoding="utf-8")
+        try:
+            request = pickle.dumps((task, dict(arguments)))
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise InputError(f"An argument cannot go to another process ({error}). Give one with no lambda.") from error
+        (self.folder / worker.REQUEST).write_bytes(request)
         with (self.folder / _LOG).open("wb") as log:
             self._process = subprocess.Popen(
                 [Path(interpreter).absolute(), "-c", _BOOTSTRAP, _PACKAGE_PARENT],
@@ -69,8 +76,8 @@ class Job:
         fraction, message = json.loads(complete[-1]) if complete else (0.0, "Starting")
         return fraction, message
 
-    def check(self) -> None:
-        """Raise `InputError` or `JobError`, unless the worker has ended with a complete result."""
+    def answer(self) -> Any:
+        """What the task returned. Raises `InputError` or `JobError`, unless it ended with a complete result."""
         try:
             outcome = json.loads((self.folder / worker.OUTCOME).read_text(encoding="utf-8"))
         except (FileNotFoundError, json.JSONDecodeError):
@@ -79,9 +86,10 @@ class Job:
             raise InputError(outcome["input_error"])
         if "failure" in outcome:
             output = (self.folder / _LOG).read_text(encoding="utf-8", errors="replace")
-            logging.getLogger(__name__).error("The reconstruction failed. Its output was:\n%s", output)
+            logging.getLogger(__name__).error("The %s failed. Its output was:\n%s", self._activity, output)
             cause = outcome["failure"].rstrip(".")
-            raise JobError(f"The reconstruction failed: {cause}. Slicer's error log has the details.")
+            raise JobError(f"The {self._activity} failed: {cause}. Slicer's error log has the details.")
+        return outcome["answer"]
 
     def close(self) -> None:
         """End the worker if it still runs, and delete the folder with the patient's data."""

@@ -8,7 +8,6 @@ from cranioshape.errors import InputError
 from cranioshape.scene import Node
 
 Landmark: TypeAlias = tuple[str, tuple[float, float, float]]
-_SURFACE_POINT = "surface"
 
 
 def placed_landmarks(points: Node | None) -> list[Landmark]:
@@ -25,23 +24,28 @@ def placed_landmarks(points: Node | None) -> list[Landmark]:
     return placed
 
 
-def new_point_list() -> Node:
+def new_point_list(name: str = "Landmarks") -> Node:
     scene = slicer.mrmlScene
-    points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", scene.GenerateUniqueName("Landmarks"))
+    points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", scene.GenerateUniqueName(name))
     points.CreateDefaultDisplayNodes()
     return points
 
 
-def start_placing(points: Node, name: str | None) -> None:
-    """Make the next click in a view place the named landmark, again if need be, or a surface point if None."""
+def start_placing(points: Node, name: str | None, stem: str = "surface") -> None:
+    """Make the next click in a view place the named landmark, again if need be, or for None the next numbered one."""
     labels = [points.GetNthControlPointLabel(index) for index in range(points.GetNumberOfControlPoints())]
     if name is None:
         taken = {label for label, _ in placed_landmarks(points)}
-        name = next(label for n in range(1, len(taken) + 2) if (label := f"{_SURFACE_POINT}-{n}") not in taken)
+        name = next(label for n in range(1, len(taken) + 2) if (label := f"{stem}-{n}") not in taken)
     index = labels.index(name) if name in labels else points.AddControlPoint([0.0, 0.0, 0.0], name)
     points.UnsetNthControlPointPosition(index)
     points.SetControlPointPlacementStartIndex(index)
-    slicer.modules.markups.logic().SetActiveList(points)
+    place_into(points)
+
+
+def place_into(markups: Node, *, repeatedly: bool = False) -> None:
+    """Make the next click in a view add a point to a markups node, or every click until a right click."""
+    slicer.modules.markups.logic().SetActiveList(markups)
     interaction = slicer.app.applicationLogic().GetInteractionNode()
-    interaction.SetPlaceModePersistence(False)
+    interaction.SetPlaceModePersistence(repeatedly)
     interaction.SetCurrentInteractionMode(interaction.Place)

@@ -1,55 +1,59 @@
-"""The panel of SkullModel."""
+"""The panel of SkullModel: opening and saving a model, above a section for each other task."""
 
-from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
-import ctk
 import qt
 
-from cranioshape.errors import InputError
 from cranioshape.scene import wording
-from cranioshape.scene.model_logic import PLAIN_BONE, VARIABILITY, ModelLogic
-from cranioshape.scene.panel import Panel, fill
+from cranioshape.scene.build_section import BuildSection
+from cranioshape.scene.explorer.pin_section import PinSection
+from cranioshape.scene.explorer.section import ExploreSection
+from cranioshape.scene.model_logic import ModelLogic
+from cranioshape.scene.panel import Form, Panel
+from cranioshape.scene.register_section import RegisterSection
 
-_MODES = 8
-_REACH_SD = 3.0
+_FORMATS = "CranioShape (*.npz);;Statismo (*.h5);;Scalismo (*.h5.json)"
 
 
 class ModelPanel(Panel):
     logic: ModelLogic
 
     def connect_widgets(self) -> None:
-        self.sliders = [ctk.ctkSliderWidget() for _ in range(_MODES)]
-        rows = qt.QFormLayout(self.ui.modes)
-        for number, slider in enumerate(self.sliders, start=1):
-            slider.decimals, slider.singleStep, slider.pageStep, slider.suffix = 1, 0.1, 1.0, " SD"
-            slider.minimum, slider.maximum = -_REACH_SD, _REACH_SD
-            slider.toolTip = "Distance from the mean along this mode, in standard deviations."
-            slider.connect("valueChanged(double)", self._on_slider)
-            rows.addRow(f"Mode {number}:", slider)
-        fill(self.ui.viewBox, {PLAIN_BONE: "Bone", VARIABILITY: "Variability in the population (mm)"})
-        self.ui.viewBox.connect("currentIndexChanged(int)", self._on_view)
+        self._saved_note = ""
+        self.explore, self.pins = ExploreSection(), PinSection()
+        self.registration, self.builder = RegisterSection(), BuildSection()
+        self._sections: dict[str, tuple[Form, Any]] = {
+            "Explore": (self.explore, self.logic),
+            "Pins": (self.pins, self.logic.pins),
+            "Register": (self.registration, self.logic.registration),
+            "Build": (self.builder, self.logic.builder),
+        }
+        for name, (section, logic) in self._sections.items():
+            section.build(self.resourcePath(f"UI/SkullModel{name}.ui"), self.ui.sections.layout(), logic)
         self.ui.showButton.connect("clicked()", self._on_skull)
         self.ui.openButton.connect("clicked()", self._on_open)
-        self.ui.resetButton.connect("clicked()", self._on_mean)
+        self.ui.saveButton.connect("clicked()", self._on_save)
+
+    def cleanup(self) -> None:
+        for section, _ in self._sections.values():
+            section.cleanup()
+        super().cleanup()
+
+    def release(self) -> None:
+        self._saved_note = ""
 
     def draw(self) -> None:
-        shown = self.logic.skull is not None
-        self.ui.showButton.visible = not shown or bool(self.logic.model_file)
-        try:
-            model = self.logic.model if shown else None
-        except InputError as error:  # a saved scene may name a file that has gone
-            model = None
-            self.show_error(str(error))
-        self.ui.exploreSection.visible = model is not None
-        if model is None:
-            return
-        self.ui.infoLabel.text = wording.model_summary(model.info, model.rank, Path(self.logic.model_file).name)
-        self.ui.viewBox.currentIndex = self.ui.viewBox.findData(self.logic.view)
-        for slider, value in zip_longest(self.sliders, self.logic.coefficients[:_MODES]):
-            slider.value = value or 0.0
-        for index, slider in enumerate(self.sliders):
-            slider.enabled = index < model.rank
+        logic, problem = self.logic, self.logic.problem
+        self.ui.problemLabel.text, self.ui.problemLabel.visible = problem, bool(problem)
+        ready = logic.skull is not None and not problem
+        self.ui.showButton.visible = not ready or bool(logic.model_file)
+        self.ui.saveButton.enabled = self.ui.about.visible = self.ui.termsLabel.visible = ready
+        self.ui.savedLabel.text, self.ui.savedLabel.visible = self._saved_note, bool(self._saved_note)
+        if ready:
+            self.ui.saveButton.text = "Save as pinned…" if logic.pins.names else f"Save the {logic.part or 'model'}…"
+            self.ui.termsLabel.text = wording.model_headline(logic.model, Path(logic.model_file).name)
+            self.ui.infoLabel.text = wording.model_origin(logic.model.info)
 
     def _on_skull(self) -> None:
         self._open(None)
@@ -62,20 +66,12 @@ class ModelPanel(Panel):
             self._open(file)
 
     def _open(self, file: str | None) -> None:
-        self.show_error("")
-        with self.showing_errors():
+        with self.acting():
+            self._saved_note = ""
             self.logic.open(file)
 
-    def _on_mean(self) -> None:
-        with self.showing_errors():
-            self.logic.show()
-
-    def _on_slider(self) -> None:
-        if self.user_is_acting:
-            with self.showing_errors():
-                values = [slider.value for slider in self.sliders[: self.logic.model.rank]]
-                self.logic.show(values + self.logic.coefficients[_MODES:])
-
-    def _on_view(self) -> None:
-        if self.user_is_acting:
-            self.logic.choose_view(self.ui.viewBox.currentData)
+    def _on_save(self) -> None:
+        if file := qt.QFileDialog.getSaveFileName(self.ui.saveButton, "Save the shape model", "model.npz", _FORMATS):
+            with self.acting():
+                self._saved_note = ""
+                self._saved_note = "\n".join([f"Saved {file}.", *self.logic.save(file)])

@@ -12,27 +12,27 @@ from cranioshape.errors import InputError
 from cranioshape.scene.jobs import JobError
 
 
-class Panel(ScriptedLoadableModuleWidget):
-    """Slots write to the parameter node, and `draw` alone writes to the widgets.
+class Form:
+    """The widgets of one Designer file. Slots write to the logic's parameter node, and `draw` alone to the widgets.
 
-    A subclass supplies `logic_class`, `connect_widgets` and `draw`. Its .ui file has an `errorLabel`.
+    A subclass supplies `connect_widgets` and `draw`. Its .ui file has an `errorLabel`.
     """
 
-    logic_class: Callable[[], Any]
+    logic: Any
 
-    def __init__(self, parent: Any = None) -> None:
+    def __init__(self) -> None:
         self._observers: dict[str, list[tuple[Any, int]]] = {}
+        self._offered: dict[str, list[tuple[str, str]]] = {}
         self._drawing = False
-        super().__init__(parent)  # last, since without a parent it calls setup
 
-    def setup(self) -> None:
-        super().setup()
+    def build(self, ui_file: str, layout: Any, logic: Any) -> None:
+        """Add the widgets to a layout, and keep them in step with a logic until `cleanup`."""
         scene = slicer.mrmlScene
-        root = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
-        self.layout.addWidget(root)
+        root = slicer.util.loadUI(ui_file)
+        layout.addWidget(root)
         self.ui = slicer.util.childWidgetVariables(root)
         root.setMRMLScene(scene)
-        self.logic = self.logic_class()
+        self.logic = logic
         self.show_error("")
         self.connect_widgets()
         self.observe("closing", scene, [scene.StartCloseEvent], self._on_scene_closing)
@@ -78,6 +78,14 @@ class Panel(ScriptedLoadableModuleWidget):
             observed.RemoveObserver(tag)
         self._observers[purpose] = [(subject, subject.AddObserver(event, callback)) for event in events if subject]
 
+    def offer(self, box: Any, texts: Mapping[str, str], chosen: str | None = None) -> None:
+        """Give a combo box these entries, unless it has them, and select the `chosen` key."""
+        if self._offered.get(box.objectName) != (entries := list(texts.items())):
+            self._offered[box.objectName] = entries
+            fill(box, texts)
+        if chosen is not None:
+            box.currentIndex = max(box.findData(chosen), 0)
+
     def show_error(self, message: str) -> None:
         self.ui.errorLabel.text = message
         self.ui.errorLabel.visible = bool(message)
@@ -95,9 +103,30 @@ class Panel(ScriptedLoadableModuleWidget):
         finally:
             self.refresh()
 
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """Do what the user asked for. The error of an earlier attempt goes."""
+        self.show_error("")
+        with self.showing_errors():
+            yield
+
     def _on_scene_closing(self, *_event: Any) -> None:
         self.release()
         self.show_error("")
+
+
+class Panel(Form, ScriptedLoadableModuleWidget):
+    """A module's form, from the Designer file of its name. A subclass also supplies `logic_class`."""
+
+    logic_class: Callable[[], Any]
+
+    def __init__(self, parent: Any = None) -> None:
+        Form.__init__(self)
+        ScriptedLoadableModuleWidget.__init__(self, parent)  # last, since without a parent it calls setup
+
+    def setup(self) -> None:
+        super().setup()
+        self.build(self.resourcePath(f"UI/{self.moduleName}.ui"), self.layout, self.logic_class())
 
 
 def fill(box: Any, texts: Mapping[str, str]) -> None:

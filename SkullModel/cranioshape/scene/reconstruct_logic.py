@@ -1,38 +1,24 @@
 """SkullReconstruct without its panel."""
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-
 import cranioshape
-from cranioshape.errors import InputError
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, display, worker
 from cranioshape.scene.choices import NodeChoice, TextChoice
 from cranioshape.scene.inputs import segments_of, write_input
-from cranioshape.scene.jobs import Job, JobError
+from cranioshape.scene.job_logic import JobLogic, Progress, Work
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.outputs import ResultNodes
 from cranioshape.scene.result import Result
 
-POLL_SECONDS = 0.1
 
-
-@dataclass(frozen=True)
-class _Run:
-    job: Job
-    source: Node
-    file_name: str
-
-
-class ReconstructLogic(ScriptedLoadableModuleLogic):
+class ReconstructLogic(JobLogic[Result]):
     """`reconstruct` waits for the result. A panel calls `start`, and then `poll` until it returns one."""
 
+    activity = "reconstruction"
     source = NodeChoice()
     segment_id = TextChoice()
     landmarks = NodeChoice()
@@ -41,7 +27,6 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
 
     def __init__(self) -> None:
         super().__init__()
-        self._run: _Run | None = None
         self._result: Result | None = None
 
     def reconstruct(
@@ -51,7 +36,7 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
         segment_id: str | None = None,
         landmarks: Node | None = None,
         model: str | Path | None = None,
-        progress: Callable[[float, str], None] | None = None,
+        progress: Progress | None = None,
     ) -> Result:
         """Reconstruct a volume, segmentation or model node, and add the result to the scene.
 
@@ -60,14 +45,7 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
         work fails.
         """
         self.start(source, segment_id=segment_id, landmarks=landmarks, model=model)
-        try:
-            while (result := self.poll()) is None:
-                if progress:
-                    progress(*self.progress())
-                time.sleep(POLL_SECONDS)
-        finally:
-            self.cancel()
-        return result
+        return self.wait(progress)
 
     def start(
         self,
@@ -77,49 +55,19 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
         landmarks: Node | None = None,
         model: str | Path | None = None,
     ) -> None:
-        if self.running:
-            raise JobError("A reconstruction is running. Wait for it, or cancel it.")
-        self._retire_result()
-        job = Job()
-        try:
-            file_name = write_input(source, segment_id, job.folder).name
-            model_path = str(Path(model).expanduser().absolute()) if model else None
-            job.start({"source": file_name, "model": model_path, "landmarks": placed_landmarks(landmarks)})
-        except BaseException:
-            job.close()
-            raise
-        self._run = _Run(job, source, file_name)
+        def prepare(folder: Path) -> Work[Result]:
+            self._retire_result()
+            file = write_input(source, segment_id, folder)
+            arguments = {
+                "source": file,
+                "model": Path(model).expanduser().absolute() if model else None,
+                "landmarks": placed_landmarks(landmarks) or None,
+            }
+            return Work(
+                worker.reconstruction, arguments, lambda _: self._present(folder, source), {file: source.GetName()}
+            )
 
-    @property
-    def running(self) -> bool:
-        return self._run is not None
-
-    def progress(self) -> tuple[float, str]:
-        """The fraction done, and what is being done."""
-        return self._current_run().job.progress()
-
-    def poll(self) -> Result | None:
-        """None while the work runs. Then, once, its result or its error."""
-        run = self._current_run()
-        if run.job.running:
-            return None
-        try:
-            run.job.check()
-            result = Result.from_job(run.job.folder, run.source.GetName())
-        except InputError as error:
-            # The user knows the node, and has never seen the file that stood for it.
-            message = str(error).replace(str(run.job.folder / run.file_name), run.file_name)
-            raise InputError(message.replace(run.file_name, run.source.GetName())) from None
-        finally:
-            self.cancel()
-        self._present(result, run.source)
-        return result
-
-    def cancel(self) -> None:
-        """End the work, if there is any, and delete its files."""
-        if self._run is not None:
-            run, self._run = self._run, None
-            run.job.close()
+        self._launch(prepare)
 
     def forget(self) -> None:
         """Cancel, and let go of the last result's files."""
@@ -152,8 +100,9 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
 
     @cached_property
     def known_landmarks(self) -> dict[str, Any]:
-        """The shipped model's landmarks by name. The first use loads the model."""
-        return cranioshape.load_model().landmarks
+        """The landmarks of the shipped model's cranium, by name. The first use loads the model."""
+        model = cranioshape.load_model()
+        return model.parts.get("cranium", model).landmarks
 
     def sorted_landmarks(self) -> tuple[list[str], list[str]]:
         """The labels of the chosen points that the model knows, and those of the others."""
@@ -162,18 +111,14 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
         placed = Placed.of(placed_landmarks(self.landmarks), self.known_landmarks)
         return list(compress(placed.labels, placed.named)), list(compress(placed.labels, ~placed.named))
 
-    def _current_run(self) -> _Run:
-        if self._run is None:
-            raise JobError("No reconstruction is running.")
-        return self._run
-
     def _retire_result(self) -> None:
         """An earlier result must not pass for this run's. Its nodes may hold edits, so they are only hidden."""
         if self.shown:
             self.shown.hide()
         self.skull = self._result = None
 
-    def _present(self, result: Result, source: Node) -> None:
+    def _present(self, folder: Path, source: Node) -> Result:
+        result = Result.from_job(folder, source.GetName())
         self._retire_result()
         if source.IsA("vtkMRMLScalarVolumeNode"):
             display.show_in_slices(source)
@@ -184,3 +129,4 @@ class ReconstructLogic(ScriptedLoadableModuleLogic):
         result.bring_into_view()
         self._result = result
         self.skull = result.skull
+        return result

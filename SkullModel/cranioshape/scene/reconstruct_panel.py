@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import qt
 import slicer
 
 from cranioshape.errors import InputError
@@ -11,7 +10,8 @@ from cranioshape.scene.inputs import segments_of
 from cranioshape.scene.landmarks import new_point_list, placed_landmarks, start_placing
 from cranioshape.scene.outputs import IMPLANT_VIEW, MAPS
 from cranioshape.scene.panel import Panel, fill
-from cranioshape.scene.reconstruct_logic import POLL_SECONDS, ReconstructLogic
+from cranioshape.scene.progress import JobProgress
+from cranioshape.scene.reconstruct_logic import ReconstructLogic
 from cranioshape.scene.result import Result
 from cranioshape.scene.saving import save_with_dialogs
 
@@ -25,9 +25,7 @@ class ReconstructPanel(Panel):
 
     def connect_widgets(self) -> None:
         self._saved_note = ""
-        self._timer = qt.QTimer()
-        self._timer.interval = round(1000 * POLL_SECONDS)
-        self._timer.connect("timeout()", self._on_tick)
+        self._progress = JobProgress(self)
         fill(self.ui.viewBox, {**MAPS, IMPLANT_VIEW: "Implant"})
         self.ui.sourceSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_source)
         self.ui.segmentBox.connect("currentIndexChanged(int)", self._on_segment)
@@ -35,7 +33,6 @@ class ReconstructPanel(Panel):
         self.ui.landmarksSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_landmarks)
         self.ui.placeButton.connect("clicked()", self._on_place)
         self.ui.reconstructButton.connect("clicked()", self._on_reconstruct)
-        self.ui.cancelButton.connect("clicked()", self._on_cancel)
         self.ui.viewBox.connect("currentIndexChanged(int)", self._on_view)
         self.ui.saveButton.connect("clicked()", self._on_save)
 
@@ -47,7 +44,7 @@ class ReconstructPanel(Panel):
         self.refresh()
 
     def release(self) -> None:
-        self._timer.stop()
+        self._progress.cancel()
         self.logic.forget()
         self._saved_note = ""
 
@@ -88,11 +85,7 @@ class ReconstructPanel(Panel):
         running = self.logic.running
         self.ui.inputs.enabled = self.ui.landmarksSection.enabled = not running
         self.ui.reconstructButton.enabled = self.logic.source is not None and not running
-        self.ui.work.visible = running
-        if running:
-            fraction, message = self.logic.progress()
-            self.ui.progressBar.value = round(fraction * self.ui.progressBar.maximum)
-            self.ui.progressLabel.text = message
+        self._progress.draw()
 
     def _draw_result(self) -> None:
         result = self.logic.shown
@@ -140,20 +133,7 @@ class ReconstructPanel(Panel):
         self._saved_note = ""
         with self.showing_errors():
             self.logic.start(self.logic.source, segment_id=self.logic.chosen_segment, landmarks=self.logic.landmarks)
-            self._timer.start()
-
-    def _on_tick(self) -> None:
-        with self.showing_errors():
-            try:
-                if self.logic.running:
-                    self.logic.poll()
-            finally:
-                if not self.logic.running:
-                    self._timer.stop()
-
-    def _on_cancel(self) -> None:
-        self.release()
-        self.refresh()
+            self._progress.follow()
 
     def _on_view(self) -> None:
         if self.user_is_acting:

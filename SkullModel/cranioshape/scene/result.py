@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from cranioshape.io.folder import write_together
+from cranioshape.scene import worker
 from cranioshape.scene.outputs import ResultNodes, add_result
-from cranioshape.workflows import worker
 from cranioshape.workflows.saving import check_destination
 
 

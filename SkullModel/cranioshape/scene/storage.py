@@ -17,7 +17,7 @@ def write_node(node: Node, path: Path) -> None:
 
 
 def read_node(node: Node, path: Path) -> Node:
-    """Fill a volume or model that belongs to no scene. It keeps no link to the file, which is about to go."""
+    """Fill a volume, model or transform that belongs to no scene. It keeps no link to the file, which is about to go."""
     scratch = slicer.vtkMRMLScene()
     if not _storage(scratch, node, path).ReadData(node):
         raise OSError(f"{path.name} could not be read from Slicer's temporary folder.")
@@ -25,8 +25,12 @@ def read_node(node: Node, path: Path) -> Node:
 
 
 def _storage(scene: Node, node: Node, path: Path) -> Node:
-    is_model = node.IsA("vtkMRMLModelNode")
-    storage = slicer.vtkMRMLModelStorageNode() if is_model else slicer.vtkMRMLVolumeArchetypeStorageNode()
+    if node.IsA("vtkMRMLModelNode"):
+        storage = slicer.vtkMRMLModelStorageNode()
+    elif node.IsA("vtkMRMLTransformNode"):
+        storage = slicer.vtkMRMLTransformStorageNode()
+    else:
+        storage = slicer.vtkMRMLVolumeArchetypeStorageNode()
     scene.AddNode(node)
     scene.AddNode(storage)
     storage.SetFileName(str(path))

@@ -1,7 +1,10 @@
-"""Reports and landmarks as plain text."""
+"""Reports, landmarks and models as plain text."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cranioshape.model.shape import ShapeModel
 
 _HEADLINES = {
     "ok": "Implant ready for review",
@@ -34,14 +37,80 @@ def landmark_summary(named: Sequence[str], others: Sequence[str]) -> str:
     return "\n".join(f"{kind}: {', '.join(names)}" for kind, names in kinds.items() if names) or "No point is placed."
 
 
-def model_summary(info: Mapping[str, Any], rank: int, file_name: str) -> str:
-    subjects = f", from {info['subjects']} subjects" if "subjects" in info else ""
+def spelt(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def model_headline(model: "ShapeModel", file_name: str) -> str:
+    info = model.info
+    subjects = f", from {_counted(info['subjects'])} subjects" if "subjects" in info else ""
+    return f"{info.get('name', file_name)}: {model.rank} modes{subjects}.\nTerms: {info.get('terms', 'not stated.')}"
+
+
+def model_origin(info: Mapping[str, Any]) -> str:
+    regions = info.get("regions")
     return _paragraphs(
-        f"{info.get('name', file_name)}: {rank} modes{subjects}.",
         f"Population: {info.get('population', 'not stated.')}",
-        f"Terms: {info.get('terms', 'not stated.')}",
+        f"Subjects per region: {_counted(regions)}." if isinstance(regions, Mapping) else "",
+        str(info.get("labels", "")),
+        _listed("Saved with these parts pinned:", info.get("pinned", [])),
         _listed("Credits:", info.get("credits", [])),
     )
+
+
+def mode_pages(groups: Mapping[str, int], size: int) -> dict[range, str]:
+    """The modes' indices in pages, with a title each. `groups` name and count runs of modes, which share no page."""
+    pages, first = {}, 0
+    for group, count in groups.items():
+        for start in range(first, first + count, size):
+            page = range(start, min(start + size, first + count))
+            numbers = f"{page.start + 1} to {page.stop}" if len(page) > 1 else str(page.stop)
+            pages[page] = f"{numbers} of {sum(groups.values())}" + f" ({group})" * bool(group)
+        first += count
+    return pages
+
+
+def remaining(before_mm: float, after_mm: float, pinned: Sequence[str]) -> str:
+    if not pinned:
+        return f"Nothing is pinned. The variability is {before_mm:.2f} mm, as a root mean square over the surface."
+    return (
+        f"The variability falls from {before_mm:.2f} to {after_mm:.2f} mm, as a root mean square over the surface. "
+        "It counts the model's modes alone, so a real shape varies more."
+    )
+
+
+def pinned_losses(model: "ShapeModel") -> list[str]:
+    """What a model has that its posterior has not."""
+    if model.residual is None and model.joint is None:
+        return []
+    hinge = " and the hinge" * (model.joint is not None)
+    return [f"A pinned model lacks the calibrated covariance that reconstruction needs{hinge}."]
+
+
+def registration_summary(report: Mapping[str, Any], transform_name: str) -> str:
+    match = report["match"]
+    if "correlation" in match:
+        fit = (
+            f"The images' contrast correlates by {match['correlation']:.2f}, over {match['overlap']:.0%} of the source."
+        )
+    else:
+        fit = (
+            f"{match['source_matched']:.0%} of the moved source and {match['target_matched']:.0%} of the target lie "
+            f"within {match['match_limit_mm']:.2g} mm of the other."
+        )
+    return _paragraphs(f"Transform: {transform_name}", fit, _listed("Warnings:", report["warnings"]))
+
+
+def build_summary(report: Mapping[str, Any]) -> str:
+    outcomes = [case["outcome"] for case in report["cases"]]
+    counts = ", ".join(f"{outcomes.count(outcome)} {outcome}" for outcome in ("used", "repaired", "refused"))
+    return _paragraphs(f"{len(outcomes)} cases: {counts}.", _listed("Warnings:", report["warnings"]))
+
+
+def _counted(subjects: Any) -> str:
+    if isinstance(subjects, Mapping):
+        return ", ".join(f"{spelt(name)} {count}" for name, count in subjects.items())
+    return str(subjects)
 
 
 def _paragraphs(*texts: str) -> str:

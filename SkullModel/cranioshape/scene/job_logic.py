@@ -1,0 +1,100 @@
+"""What the logics of long work share: one job at a time, to wait for, to poll or to cancel."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from cranioshape.errors import InputError
+from cranioshape.scene.jobs import Job, JobError
+
+POLL_SECONDS = 0.1
+Progress: TypeAlias = Callable[[float, str], None]
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Work(Generic[Outcome]):
+    """A `task` of the worker with its `arguments`, and how to `finish` with its answer while its files still exist.
+
+    `names` are those of the nodes for which input files stand.
+    """
+
+    task: Callable[..., Any]
+    arguments: Mapping[str, Any]
+    finish: Callable[[Any], Outcome]
+    names: Mapping[Path, str] = field(default_factory=dict)
+
+
+class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
+    """A subclass starts the work. The console then calls `wait`, and a panel `poll` until it returns the outcome."""
+
+    activity: str
+    """What messages call the work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._run: tuple[Job, Work[Outcome]] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._run is not None
+
+    def progress(self) -> tuple[float, str]:
+        """The fraction done, and what is being done."""
+        return self._current_run()[0].progress()
+
+    def poll(self) -> Outcome | None:
+        """None while the work runs. Then, once, its outcome or its error."""
+        job, work = self._current_run()
+        if job.running:
+            return None
+        self._run = None
+        try:
+            return work.finish(job.answer())
+        except InputError as error:
+            # The user knows the nodes, and has never seen the files that stood for them.
+            message = str(error)
+            for file, name in work.names.items():
+                message = message.replace(str(file), file.name).replace(file.name, name)
+            raise InputError(message) from None
+        finally:
+            job.close()
+
+    def wait(self, progress: Progress | None = None) -> Outcome:
+        """Raises `cranioshape.InputError` if an input cannot be used, and `JobError` if the work fails."""
+        try:
+            while (outcome := self.poll()) is None:
+                if progress:
+                    progress(*self.progress())
+                time.sleep(POLL_SECONDS)
+        finally:
+            self.cancel()
+        return outcome
+
+    def cancel(self) -> None:
+        """End the work, if there is any, and delete its temporary files."""
+        if self._run is not None:
+            (job, _), self._run = self._run, None
+            job.close()
+
+    def _launch(self, prepare: Callable[[Path], Work[Outcome]]) -> None:
+        """`prepare` writes the inputs into the job's folder."""
+        if self.running:
+            raise JobError(f"A {self.activity} is running. Wait for it, or cancel it.")
+        job = Job(self.activity)
+        try:
+            work = prepare(job.folder)
+            job.start(work.task, work.arguments)
+        except BaseException:
+            job.close()
+            raise
+        self._run = job, work
+
+    def _current_run(self) -> tuple[Job, Work[Outcome]]:
+        if self._run is None:
+            raise JobError(f"No {self.activity} is running.")
+        return self._run

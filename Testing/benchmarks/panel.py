@@ -1,0 +1,65 @@
+"""How long SkullModel's panel takes to answer, in the test host, with the shipped model or another.
+
+    PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL]
+
+prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists and
+the panel are up to date. It leaves out rendering, which the host does in software.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from host import Application, user
+
+ROOT = Path(__file__).resolve().parents[2]
+MOVES = np.resize([1.0, 2.0, 3.0], 60)
+
+
+def row(name, action, values=MOVES):
+    times = []
+    for value in values:
+        start = time.perf_counter()
+        action(value)
+        times.append(1000 * (time.perf_counter() - start))
+    print(f"| {name} | {np.median(times):.0f} | {np.percentile(times, 95):.0f} |")
+
+
+def measure(panel):
+    logic, ui, model = panel.logic, panel.explore.ui, panel.logic.model
+    print(f"{len(model.mean.points)} vertices, {model.rank} modes\n")
+    print("| Action | Median (ms) | 95th percentile (ms) |\n|---|---|---|")
+
+    def slide(sd):
+        user.drag(panel.explore.rows[0].slider, sd)
+
+    row("Move a mode's slider", slide)
+    logic.show_landmarks()
+    logic.choose_view("variability_mm")
+    if model.joint:
+        row("Move the mouth's slider", lambda step: user.drag(ui.mouthSlider, 8 * step))
+    places = np.random.default_rng(0).choice(model.mean.points, 10)
+    places = np.pad(places, ((0, 0), (0, 3 - model.mean.dimension))) * (-1, -1, 1)
+    row("Pin a point", logic.pins.pin_point, places)
+    row("Move a slider, with ten pins, landmarks, colours and the mouth open", slide)
+    start = np.array(logic.pin_points.GetNthControlPointPosition(0))
+    row("Drag a pin", lambda step: logic.pin_points.SetNthControlPointPosition(0, *(start + step)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", type=Path)
+    with tempfile.TemporaryDirectory() as scratch:
+        app = Application(Path(scratch))
+        app.load_modules([ROOT / "SkullModel/SkullModel.py"])
+        panel = app.open_panel("SkullModel")
+        panel.logic.open(parser.parse_args().model)
+        measure(panel)
+        app.close_panels()
+
+
+if __name__ == "__main__":
+    main()
