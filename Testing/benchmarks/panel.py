@@ -2,8 +2,8 @@
 
     PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL]
 
-prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists and
-the panel are up to date. It leaves out rendering, which the host does in software.
+prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists
+and the panel are up to date. It leaves out rendering, which the host does in software.
 """
 
 import argparse
@@ -22,16 +22,17 @@ MOVES = np.resize([1.0, 2.0, 3.0], 60)
 def row(name, action, values=MOVES):
     times = []
     for value in values:
-        start = time.perf_counter()
+        start, processor = time.perf_counter(), time.process_time()
         action(value)
-        times.append(1000 * (time.perf_counter() - start))
-    print(f"| {name} | {np.median(times):.0f} | {np.percentile(times, 95):.0f} |")
+        times.append((time.perf_counter() - start, time.process_time() - processor))
+    clock, processor = 1000 * np.transpose(times)
+    print(f"| {name} | {np.median(clock):.0f} | {np.percentile(clock, 95):.0f} | {np.median(processor):.0f} |")
 
 
 def measure(panel):
     logic, ui, model = panel.logic, panel.explore.ui, panel.logic.model
     print(f"{len(model.mean.points)} vertices, {model.rank} modes\n")
-    print("| Action | Median (ms) | 95th percentile (ms) |\n|---|---|---|")
+    print("| Action | Median (ms) | 95th percentile (ms) | Median processor time (ms) |\n|---|---|---|---|")
 
     def slide(sd):
         user.drag(panel.explore.rows[0].slider, sd)

@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+from functools import cache
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
@@ -20,8 +21,9 @@ _ENUM_ARGUMENTS = {
 }
 
 
-def _lineage(native_class):
-    return [base.__name__ for base in native_class.__mro__]
+@cache
+def _members(native_class, kind):
+    return members([base.__name__ for base in native_class.__mro__], kind)
 
 
 def wrap(value):
@@ -62,7 +64,7 @@ class Facade:
         vars(self)["_native"] = native_object
 
     def _has(self, kind, name):
-        return name in members(_lineage(type(self._native)), kind)
+        return name in _members(type(self._native), kind)
 
     def __getattr__(self, name):
         if name == "name":  # PythonQt's second name for objectName, on which slicer.util relies
@@ -100,9 +102,9 @@ class _Class:
         return _method(self._class.__name__, self._class)(*arguments, **keywords)
 
     def __getattr__(self, name):
-        if name in members(_lineage(self._class), "enum_values"):
+        if name in _members(self._class, "enum_values"):
             return wrap(getattr(self._class, name))
-        if name in members(_lineage(self._class), "methods"):
+        if name in _members(self._class, "methods"):
             return _method(name, getattr(self._class, name))
         raise AttributeError(f"{self._class.__name__}.{name} is not in the host's vocabulary")
 

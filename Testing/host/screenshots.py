@@ -1,8 +1,9 @@
 """Pictures of the panels beside their views. To renew those in the manual, which show synthetic skulls only:
 
-PYTHONPATH=Testing python -m host.screenshots
+PYTHONPATH=Testing python -m host.screenshots [MODULE...]
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -27,27 +28,52 @@ def screenshot(panel, views, path):
     Image.fromarray(np.hstack([left[: len(pictures[0])], *pictures])).save(path, optimize=True)
 
 
-def main(scratch, folder):
-    app = Application(scratch)
-    app.load_modules([ROOT / name / f"{name}.py" for name in ("SkullModel", "SkullReconstruct")])
-    app.three_d.node.SetBoxVisible(False)
-    app.three_d.node.SetAxisLabelsVisible(False)
+def reconstruction(app, folder):
     from cranioshape.workflows.demo import synthetic_case  # on the path only once the modules are loaded
 
-    sitk.WriteImage(synthetic_case().defective, str(scratch / "skull.nrrd"))
-    slicer.modules.volumes.logic().AddArchetypeVolume(str(scratch / "skull.nrrd"), "Synthetic skull", 0)
+    file = str(app.temporary / "skull.nrrd")
+    sitk.WriteImage(synthetic_case().defective, file)
+    slicer.modules.volumes.logic().AddArchetypeVolume(file, "Synthetic skull", 0)
     panel = app.open_panel("SkullReconstruct")
     user.press(panel.ui.reconstructButton)
     user.wait_until(lambda: panel.ui.reconstructButton.enabled)
     screenshot(panel, [app.three_d], folder / "SkullReconstruct.png")
     panel.logic.shown.hide()
 
+
+def exploration(app, folder):
     panel = app.open_panel("SkullModel")
     user.press(panel.ui.showButton)
+    explore, pins = panel.explore.ui, panel.pins.ui
+    if "Named bones" in user.entries(explore.viewBox):
+        user.choose(explore.viewBox, "Named bones")
+    if explore.mouthSlider.visible:
+        user.drag(explore.mouthSlider, 10)
     screenshot(panel, [app.three_d], folder / "SkullModel.png")
+
+    explore.section.collapsed = True
+    user.unfold(pins.section)
+    for name in ("nasion", "zygion right"):
+        user.choose(pins.landmarkBox, name)
+        user.press(pins.landmarkButton)
+    user.press(pins.curveButton)
+    for pixel in [(330, 440), (390, 470), (430, 420), (370, 390)]:
+        app.three_d.click(*pixel)
+    user.press(pins.markedButton)
+    screenshot(panel, [app.three_d], folder / "SkullModelPins.png")
+
+
+def main(scratch, folder, modules):
+    scenes = {"SkullReconstruct": reconstruction, "SkullModel": exploration}
+    app = Application(scratch)
+    app.load_modules([ROOT / name / f"{name}.py" for name in scenes])
+    app.three_d.node.SetBoxVisible(False)
+    app.three_d.node.SetAxisLabelsVisible(False)
+    for name in modules or scenes:
+        scenes[name](app, folder)
     app.close_panels()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), ROOT / "Resources/Screenshots")
+        main(Path(temporary), ROOT / "Resources/Screenshots", sys.argv[1:])

@@ -206,7 +206,7 @@ def test_a_foreign_model_takes_the_place_of_the_skull(panel, tmp_path, dimension
     assert slider_values(panel) == [0.0, 0.0, 2.0]
     assert panel.ui.termsLabel.text == "ball.h5: 3 modes.\nTerms: not stated."
     assert user.entries(ui.viewBox) == ["Plain bone", "Variability (mm)"]
-    assert not (ui.partBox.visible or ui.mouthSlider.visible or ui.landmarksCheck.enabled)
+    assert not any([ui.partBox.visible, ui.mouthSlider.visible, ui.landmarksCheck.enabled])
     name = panel.logic.pins.pin_point(scenery.FLIP * shown_lps(panel)[7])
     assert np.allclose(shown_lps(panel)[7], scenery.labelled_lps(panel.logic.pin_points)[name], atol=0.5)
 

@@ -158,7 +158,7 @@ def test_ending_the_work_leaves_no_transform(app, panel, ui, ending):
     start(ui)
     assert not ui.sourceSelector.enabled
     user.press(ui.cancelButton) if ending == "cancel" else slicer.mrmlScene.Clear(False)
-    assert not (ui.work.visible or ui.result.visible or ui.errorLabel.visible)
+    assert not any([ui.work.visible, ui.result.visible, ui.errorLabel.visible])
     assert not list(app.temporary.iterdir())
     assert not slicer.util.getNodes("*source to target*")
 

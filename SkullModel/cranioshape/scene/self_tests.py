@@ -1,4 +1,4 @@
-"""The modules' self-tests, for a person with the desktop application. They leave what was in the scene in it."""
+"""The modules' self-tests, for a person with the desktop application. They keep the user's data in the scene."""
 
 import tempfile
 from pathlib import Path
@@ -13,12 +13,16 @@ _CENTRE_TOLERANCE_MM = 5.0  # far above the method's error, and far below a mirr
 
 
 def check_model(logic: ModelLogic) -> None:
-    mean = slicer.util.arrayFromModelPoints(logic.show()).copy()
+    mean = slicer.util.arrayFromModelPoints(logic.open()).copy()
     nasion = mean[logic.model.landmarks["nasion"].vertex]
     assert nasion[1] > mean[:, 1].mean(), "the skull does not face anterior"
     changed = slicer.util.arrayFromModelPoints(logic.show([2.0]))
     assert np.abs(changed - mean).max() > 1.0, "the first mode does not move the skull"
     logic.show()
+    logic.pins.pin_landmark("nasion")
+    free, pinned = logic.pins.remaining_mm()
+    assert pinned < free, "a pin does not lower the variability"
+    logic.pins.unpin()
 
 
 def check_reconstruction(logic: ReconstructLogic) -> None:

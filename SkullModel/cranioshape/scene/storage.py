@@ -17,7 +17,7 @@ def write_node(node: Node, path: Path) -> None:
 
 
 def read_node(node: Node, path: Path) -> Node:
-    """Fill a volume, model or transform that belongs to no scene. It keeps no link to the file, which is about to go."""
+    """Fill a volume, model or transform that is in no scene. It keeps no link to the file, which is about to go."""
     scratch = slicer.vtkMRMLScene()
     if not _storage(scratch, node, path).ReadData(node):
         raise OSError(f"{path.name} could not be read from Slicer's temporary folder.")

@@ -153,5 +153,6 @@ class Exploration:
 
     def shape(self, coefficients: Sequence[float], degrees: float = 0.0) -> Floats:
         """The vertices (N, d) at some coefficients of the remaining modes, with the mouth open by an angle."""
-        points = self.modes.instance(coefficients)
+        # A pin is mostly dragged at the mean, which needs no second pass over the basis.
+        points = self.modes.instance(coefficients) if self.modes.padded(coefficients).any() else self.modes.mean
         return self.swung(points, np.arange(len(points)), coefficients, degrees)
