@@ -1,4 +1,4 @@
-"""Local beside global fitting of the skull model to the validation skulls.
+"""How closely the skull model fits skulls and mandibles that it has not seen, from its modes and by local fitting.
 
     python Testing/benchmarks/fitting.py
 
@@ -10,53 +10,60 @@ import time
 
 import numpy as np
 import SimpleITK as sitk
-from reconstruction import VALIDATION, print_table
+from reconstruction import SHARED, VALIDATION, print_table
 from scipy.spatial import cKDTree
 
 import cranioshape
 import measures
+from damage import scanned
 
 MARGIN_MM, REACH_MM, CLEAR_MM = 3.0, 5.0, 15.0
 
 
-def errors(image, fits):
-    """Per fit, mean distances by area in the scan: from the fit to the bone, and back, from exposed bone and from all.
+def zones_of(model):
+    wall = model.point_data.get("wall")
+    return (
+        {"mandible": np.ones(len(model.mean.points), bool)} if wall is None else {"vault": wall, "base and face": ~wall}
+    )
 
-    Back counts only bone within 5 mm of the global fit, which leaves out jaw, spine and tubes for both alike.
+
+def errors(image, fits, zones):
+    """Per fit and zone, mean distances by area in the scan: to the bone, and back, from exposed bone and from all.
+
+    From a skull, back counts only bone within 5 mm of the first fit, which leaves out jaw, spine and tubes.
     Exposed bone has 15 mm of room before it. The rest mostly lines pores, air cells and sinuses, which the model lacks.
     """
-    bone = measures.mask_surface(image)
-    size, inverse = np.array(image.GetSize()), np.linalg.inv(measures.index_to_world(image))
-    low, high = (pick((bone[0] - image.GetOrigin()) @ inverse, axis=0) for pick in (np.min, np.max))
+    bone, alone = measures.mask_surface(image), "mandible" in zones
 
-    def scanned(points):
-        index, margin = (points - image.GetOrigin()) @ inverse, MARGIN_MM / np.array(image.GetSpacing())
-        ends = np.array([[0, 0, low[2]], [*size[:2], size[2] if high[2] < size[2] - 3 else high[2]]])
-        return ((index > ends[0] + margin) & (index < ends[1] - margin)).all(1)
+    def inside(points):
+        return np.ones(len(points), bool) if alone else scanned(image, points, MARGIN_MM)
 
-    there = measures.by_area(bone, 30_000, scanned)
-    there = there[measures.distance_to((fits[0].points, fits[0].cells), there) < REACH_MM]
+    there = measures.by_area(bone, 30_000, inside)
+    there = there[alone | (measures.distance_to((fits[0].points, fits[0].cells), there) < REACH_MM)]
     normals = measures.vertex_normals(*bone)[cKDTree(bone[0], balanced_tree=False).query(there)[1]]
-    normals *= np.sign(np.linalg.det(inverse))
-    exposed = ~np.any([measures.value_at(image, there + mm * normals) for mm in np.arange(1, CLEAR_MM, 0.4)], axis=0)
+    normals *= np.sign(np.linalg.det(measures.index_to_world(image)))
+    steps = np.arange(1, CLEAR_MM, 0.4)
+    exposed = alone | ~np.any([measures.value_at(image, there + mm * normals) for mm in steps], axis=0)
     rows = []
     for fit in fits:
-        surface = fit.points, fit.cells
-        back = measures.distance_to(surface, there)
-        forth = measures.distance_to(bone, measures.by_area(surface, 30_000, scanned))
-        rows.append([forth.mean(), back[exposed].mean(), back.mean(), exposed.mean()])
-    return rows
+        surface, vertices = (fit.points, fit.cells), cKDTree(fit.points)
+        here = measures.by_area(surface, 30_000, inside)
+        forth, back = measures.distance_to(bone, here), measures.distance_to(surface, there)
+        sides = [(zone[vertices.query(here)[1]], zone[vertices.query(there)[1]]) for zone in zones.values()]
+        rows.append([[forth[a].mean(), back[b & exposed].mean(), back[b].mean()] for a, b in sides])
+    return np.array(rows)
 
 
-def run_case(model, file):
+def run_case(model, file, methods=(False, True)):
+    """(methods, zones, 4): the three errors, and the seconds."""
     image, fits, seconds = sitk.ReadImage(file), [], []
-    for local in (False, True):
+    for local in methods:
         start = time.perf_counter()
         fits.append(cranioshape.fit(image, model=model, local=local).surface)
         seconds.append(time.perf_counter() - start)
-    rows = [[*row, taken] for row, taken in zip(errors(image, fits), seconds, strict=True)]
-    print(file.stem, np.round(rows, 2).tolist(), file=sys.stderr)
-    return rows
+    rows = errors(image, fits, zones_of(model))
+    print(file.stem, rows.round(2).tolist(), file=sys.stderr)
+    return np.concatenate([rows, np.broadcast_to(np.reshape(seconds, (-1, 1, 1)), (*rows.shape[:2], 1))], axis=2)
 
 
 def summarise(rows):
@@ -65,15 +72,19 @@ def summarise(rows):
         "Fit to bone": f"{forth:.2f}",
         "Exposed bone to fit": f"{exposed:.2f}",
         "Both ways": f"{(forth + exposed) / 2:.2f}",
+        "Worst case": f"{rows[:, :2].mean(1).max():.2f}",
         "Both ways, with cavities": f"{(forth + back) / 2:.2f}",
-        "Time, s": f"{np.median(rows, axis=0)[-1]:.2f}",
+        "Time, s": f"{np.median(rows[:, -1]):.2f}",
     }
 
 
 def main():
-    model = cranioshape.load_model()
-    rows = np.array([run_case(model, file) for file in sorted(VALIDATION.glob("complete/*.nrrd"))])
-    print_table(summarise, {"global": rows[:, 0], "local": rows[:, 1]})
+    results, folders = {}, (VALIDATION / "complete", SHARED / "data/mandibles/validation")
+    for model, folder in zip(cranioshape.load_model().parts.values(), folders, strict=True):
+        rows = np.array([run_case(model, file) for file in sorted(folder.glob("*.nrrd"))])
+        for place, zone in enumerate(zones_of(model)):
+            results |= {f"{zone}, modes": rows[:, 0, place], f"{zone}, local": rows[:, 1, place]}
+    print_table(summarise, results)
 
 
 if __name__ == "__main__":

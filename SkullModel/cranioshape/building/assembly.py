@@ -55,6 +55,7 @@ def cautions(model: ShapeModel, trained: Mapping[str, Trained]) -> list[str]:
     if unseen := ", ".join(name for name, count in present.items() if not count):
         warnings.append(f"No case shows these regions, so they follow the reference: {unseen}.")
     if rare := ", ".join(name for name, count in present.items() if 0 < count < _FEW_SUBJECTS):
+        rare = "all" if max(present.values()) < _FEW_SUBJECTS else rare
         warnings.append(
             f"Fewer than {_FEW_SUBJECTS} cases show these regions, so the model knows little of them: {rare}."
         )

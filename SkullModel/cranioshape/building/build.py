@@ -11,7 +11,7 @@ from typing import Any
 from cranioshape.building.assembly import assemble, cautions
 from cranioshape.building.cache import Cache
 from cranioshape.building.cases import BUILD_ENDING, Case, find_cases
-from cranioshape.building.gathering import FEWEST_SUBJECTS, gather
+from cranioshape.building.gathering import FEWEST_SUBJECTS, Gathered, gather
 from cranioshape.building.outcomes import Outcome, commonest_refusals
 from cranioshape.building.page import page_of
 from cranioshape.building.pool import Workers
@@ -79,7 +79,8 @@ def build_model(
         _note_unknown_landmarks(start, distinct, outcomes)
 
         registrar = Registrar(executor or stack.enter_context(Workers()), cache, digests)
-        gathered = gather(start, origin, distinct, registrar, outcomes, stage(tell, 0.02, 0.8))
+        gathered = gather(start, origin, distinct, registrar, stage(tell, 0.02, 0.8))
+        _enter(gathered, outcomes)
         if not (usable := {part: each for part, each in gathered.items() if each.usable}):
             raise _too_few(outcomes)
         trained = {}
@@ -127,11 +128,20 @@ def _distinct(cases: Sequence[Case], outcomes: dict[str, Outcome]) -> tuple[list
     sound = [case for case in cases if not case.problem]
     with ThreadPoolExecutor(4) as threads:
         digests = dict(zip((case.name for case in sound), threads.map(Case.digest, sound), strict=True))
-    firsts = {digest: name for name, digest in reversed(digests.items())}
+    firsts = {digests[name]: name for name in reversed(sorted(digests, key=len))}  # noqa: C413  (ties go to the first)
     for case in cases:
         if case.problem or firsts[digests[case.name]] != case.name:
             outcomes[case.name].refusals["file"] = case.problem or f"It is a copy of {firsts[digests[case.name]]}."
     return [case for case in sound if not outcomes[case.name].refusals], digests
+
+
+def _enter(gathered: dict[str, Gathered], outcomes: dict[str, Outcome]) -> None:
+    for part, each in gathered.items():
+        for name, why in each.refusals.items():
+            outcomes[name].refusals[part] = why
+        for name in each.usable:
+            outcomes[name].parts.append(part)
+            outcomes[name].repairs |= each.findings[name].causes
 
 
 def _note_unknown_landmarks(reference: ShapeModel, cases: Sequence[Case], outcomes: dict[str, Outcome]) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import linalg, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy import linalg
+from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats
@@ -21,15 +21,17 @@ from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly, snap, surface_offsets
 from cranioshape.fitting.start import choose_start
 from cranioshape.fitting.surfaces import SurfaceFitting
+from cranioshape.fitting.target import Solid
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.sampling import thinned
-from cranioshape.geometry.surface import Surface, spread, unit
+from cranioshape.geometry.surface import Surface, dot, spread, unit
 from cranioshape.gp.regression import regress_weights
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import bone_from
 from cranioshape.head.defects import bare_vertices, find_holes, lost_surface
 from cranioshape.head.locate import locate
 from cranioshape.head.verdict import CLOSEST_RIVAL
+from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.things import Thing
 
 SURGICAL_HOLE_MM2 = 1000.0  # smaller holes in a braincase may be natural, and are left to the comparison with others
@@ -40,6 +42,7 @@ MISFIT_REACH_MM = 12.0
 COARSEST_MM = 3.0
 TOO_LITTLE = "It holds too little bone for a cranium."
 _LANDMARK_LIMIT_SD = 5.0
+_LEAST_CUT_SHARE, _OVERHANG_SHARE = 0.005, 0.05  # of the area, and of the size
 
 
 def register_cranium(template: Template, source: sitk.Image | Surface, landmarks: LandmarkPairs) -> Subject:
@@ -70,45 +73,62 @@ def register_cranium(template: Template, source: sitk.Image | Surface, landmarks
         axis = unit(np.linalg.inv(bone.grid.steps)[:, bone.grid.spacing.argmax()])
         sharp = np.abs(fit.normals @ axis) * bone.step < COARSEST_MM
         seen, judged = seen & sharp, judged & sharp
-    return _subject(template, fit, target, seen, judged, lost, bare & judged)
+    return _subject(template, fit, target, target.solid, (seen, judged, lost, bare & judged))
 
 
 def register_bone(
     template: Template, source: sitk.Image | Surface, landmarks: LandmarkPairs, starts: Sequence[Pose] = ()
 ) -> Subject:
     """Any bone but a cranium. With `starts`, it lies at about one of them in the scan of a head."""
-    mean = template.mean
+    mean, solid = template.mean, None
+    model = replace(template.model, modes=template.prior)
     if starts:
-        target, two_sided = bone_from(source).target.uncut().as_samples(), False
+        head = bone_from(source).target.uncut()
+        fitting, solid = SurfaceFitting(model, head.as_samples(), landmarks, "geman-mcclure"), head.solid
+        fit = fitting.best_of([Fit(mean, np.zeros(0), pose) for pose in starts])[1]
     else:
-        thing = Thing.load(source, "case")
-        if thing.dimension != 3:
-            raise InputError("It is 2D. Give a volume or a surface.")
-        if not 0.2 < (ratio := thing.surface.size / mean.size) < 8:
-            raise InputError(f"It is {ratio:.2g} times the size of the reference. Check that both are in mm.")
-        count = int(np.clip(TARGET_SAMPLES[3] * thing.surface.area / mean.area, TARGET_SAMPLES[3], 300_000))
-        target = Samples.on(thing.surface, count, mean.size, thing.edges)
-        two_sided = thing.mesh is not None and (thing.mesh.is_open or mean.is_open)
-    fitting = SurfaceFitting(replace(template.model, modes=template.prior), target, landmarks, "geman-mcclure")
-    fit = Fit(mean, np.zeros(0), landmarks.pose("rigid"))
-    if starts:
-        fit = fitting.best_of([replace(fit, pose=pose) for pose in starts])[1]
-    else:
-        options = {"size": mean.size, "freedom": "rigid", "search": not landmarks.fix_the_pose, "two_sided": two_sided}
-        start = choose_start(template.prior, fit, fitting.term(), fitting.pinned, **options)  # type: ignore[arg-type]
-        fitting = replace(fitting, target=target.flipped()) if start.inside_out else fitting
-        fit = replace(fit, pose=start.pose)
+        fitting, fit = _found(model, Thing.load(source, "case"), landmarks)
     fit = fitting.globally(fit, "rigid", first_stage=int(bool(starts)))
     for stiffness in (20.0, 2.0):
         offsets, seen = fitting.offsets(mean.moved_to(fit.points))
         fit = replace(fit, shape=offset_smoothly(fit.shape, offsets, seen * 1.0, stiffness))
     offsets, seen = fitting.offsets(mean.moved_to(fit.points))
     seen &= np.abs(offsets) < template.unit
-    judged, none = target.scanned(fit.points, 4 * template.unit), np.zeros(len(seen), bool)
+    judged, none = fitting.target.scanned(fit.points, 4 * template.unit), np.zeros(len(seen), bool)
     _check_landmarks(template, fit, landmarks)
     _require(mean, seen, ~none, LEAST_SEEN, "Only {:.0%} of the bone was found in it.")
     _require(mean, seen, judged, LEAST_MATCHED, "The reference does not fit it: {:.0%} matched. Landmarks may help.")
-    return _subject(template, fit, fitting.target, seen, judged, none, none)
+    return _subject(template, fit, fitting.target, solid, (seen, judged, none, none))
+
+
+def _found(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs) -> tuple[SurfaceFitting, Fit]:
+    """The pose of a bone that is about all of a case, and the case without the faces at which it was cut off."""
+    mean = model.mean
+    if thing.dimension != 3:
+        raise InputError("It is 2D. Give a volume or a surface.")
+    if not 0.2 < (ratio := thing.surface.size / mean.size) < 8:
+        raise InputError(f"It is {ratio:.2g} times the size of the reference. Check that both are in mm.")
+    count = int(np.clip(TARGET_SAMPLES[3] * thing.surface.area / mean.area, TARGET_SAMPLES[3], 300_000))
+    fitting = SurfaceFitting(
+        model, Samples.on(thing.surface, count, mean.size, thing.edges), landmarks, "geman-mcclure"
+    )
+    fit, two_sided = Fit(mean, np.zeros(0), landmarks.pose("rigid")), thing.mesh is not None and thing.mesh.is_open
+    start = choose_start(
+        model.modes,
+        fit,
+        fitting.term(),
+        fitting.pinned,
+        size=mean.size,
+        freedom="rigid",
+        search=not landmarks.fix_the_pose,
+        two_sided=two_sided or mean.is_open,
+    )
+    target, fit = fitting.target.flipped() if start.inside_out else fitting.target, replace(fit, pose=start.pose)
+    if len(cuts := target.flat_faces(_LEAST_CUT_SHARE * mean.area / target.spacing**2)):
+        rough = replace(fitting, target=target.ended_at(cuts)).best_of([fit])[1]
+        # The others are flat anatomy.
+        target = target.ended_at(cuts[(rough.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_SHARE * mean.size])
+    return replace(fitting, target=target), fit
 
 
 def _check_cranium(mean: Surface, anatomy: Anatomy, seen: Flags, judged: Flags, doubtful: bool) -> None:
@@ -138,14 +158,17 @@ def _check_landmarks(template: Template, fit: Fit, landmarks: LandmarkPairs) -> 
 
 
 def _subject(
-    template: Template, fit: Fit, target: Samples, seen: Flags, judged: Flags, lost: Flags, bare: Flags
+    template: Template, fit: Fit, target: Samples, solid: Solid | None, flags: tuple[Flags, Flags, Flags, Flags]
 ) -> Subject:
+    """`flags` are those of a `Subject`, in its order."""
     scanned, shape = fit.pose.inverse().apply(target.points), fit.shape
     spacing = max(target.spacing, np.sqrt(shape.area / 100_000))
     sections = scanned[(np.abs(scanned - template.mean.centroid) < spacing / 2).any(1)]
     misfit = _misfit(shape, scanned, template.unit).astype(np.float16)
-    points, doubt = shape.points.astype(np.float32), _doubt(template, shape, seen).astype(np.float16)
-    return Subject(points, doubt, seen, judged, lost, bare, misfit, sections, fit.pose.matrix, target.edges)
+    if solid is not None:  # where bones have fused in the scan, as at the jaw joint, none is missing
+        misfit[solid.depth_at(fit.points) > 0, 0] = 0
+    points, doubt = shape.points.astype(np.float32), _doubt(template, shape, flags[0]).astype(np.float16)
+    return Subject(points, doubt, *flags, misfit, sections, fit.pose.matrix, target.edges)
 
 
 def _doubt(template: Template, shape: Surface, seen: Flags) -> Floats:
@@ -165,10 +188,12 @@ def _misfit(shape: Surface, scanned: Floats, size: float) -> Floats:
     surface = cKDTree(np.concatenate([shape.points, shape.points[shape.cells].mean(1)]), balanced_tree=False)
     gaps, nearest = surface.query(scanned, distance_upper_bound=reach)
     off = np.flatnonzero(np.isfinite(gaps) & (gaps > 1.5 * size))
-    # What floats nearby, such as a head holder, does not stick out of the bone.
-    links = cKDTree(scanned[off]).query_pairs(3.0 * size, output_type="ndarray").T
-    pieces = connected_components(sparse.coo_array((np.ones(links.shape[1]), links), (len(off),) * 2), False)[1]
-    off = off[np.isin(pieces, pieces[gaps[off] < 3.0 * size])]
-    excess = np.zeros(len(absent))
-    np.maximum.at(excess, corners[nearest[off]], gaps[off])
+    base = corners[nearest[off]]
+    off = off[dot(scanned[off] - shape.points[base], shape.normals[base]) > 0]  # not the lining of a sinus
+    # It counts where it grows from. A head holder or the coronoid process comes close, but has no root here.
+    tree, roots, excess = cKDTree(scanned[off]), np.flatnonzero(gaps[off] < 3.0 * size), np.zeros(len(absent))
+    if len(roots):
+        links = tree.sparse_distance_matrix(tree, 3.5 * size, output_type="coo_matrix").tocsr()
+        root = dijkstra(links, indices=roots, return_predecessors=True, limit=reach, min_only=True)[2]
+        np.maximum.at(excess, corners[nearest[off[root[root >= 0]]]], gaps[off[root >= 0]])
     return np.column_stack([absent, excess])

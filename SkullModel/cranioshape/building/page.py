@@ -59,8 +59,8 @@ def _part(part: str, model: ShapeModel, quality: dict[str, Any]) -> Iterator[str
     yield (
         f"<p>{len(model.mean.points):,} vertices and {model.rank} modes. In cross-validation, the 95 % band held "
         f"{quality['coverage']:.0%} of hidden patches. Generalisation is how far the modes stay from subjects that "
-        "they have not seen, and specificity how far random shapes are from the nearest subject. Both are means along the "
-        "normals.</p>"
+        "they have not seen, and specificity how far random shapes are from the nearest subject. Both are means "
+        "along the normals.</p>"
     )
     modes = range(1, model.rank + 1)
     yield chart(modes, {"all": np.sqrt(quality["variances_mm2"]).tolist()}, "Mode", "Spectrum: SD, mm")

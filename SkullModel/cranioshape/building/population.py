@@ -50,6 +50,8 @@ class Registrar:
         self, template: Template, origin: str, cases: Sequence[Case], starts: Mapping[str, list[Pose]], tell: Progress
     ) -> Population:
         """`origin` stands for the template in the cache. A model needs one round, and so redoes no finished case."""
+        if not cases:
+            return Population(template)
         early = [] if template.model.rank else EARLY_ROUNDS
         rounds = [each for number, each in enumerate(early) if not number or each[0] <= len(cases) / 2]
         planned, done = len(cases) + sum(min(count, len(cases)) for count, _ in rounds), 0

@@ -12,6 +12,7 @@ from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.samples import SKULL_SIZE_MM
 from cranioshape.geometry.alignment import Pose, align
 from cranioshape.geometry.remesh import FLIP_X, symmetrized
+from cranioshape.geometry.sampling import thinned
 from cranioshape.geometry.surface import Surface, spread
 from cranioshape.gp.approximation import through_nodes
 from cranioshape.gp.kernels import Gaussian
@@ -69,6 +70,15 @@ class Template:
     def steady(self) -> Floats:
         """Weights for aligning shapes. Of a cranium only the wall counts, which every scan holds."""
         return self.mean.areas * (1 if self.anatomy is None else self.anatomy.wall)
+
+    def sites(self, count: int) -> tuple[Indices, Floats]:
+        """About so many even vertices, with their twins, and the area that each stands for."""
+        sites, areas = thinned(self.mean, count)
+        if self.twin is None:
+            return sites, areas
+        left = self.mean.points[sites, 0] >= 0
+        both, place = np.unique([sites[left], self.twin[sites[left]]], return_inverse=True)
+        return both, np.bincount(place.ravel(), np.tile(areas[left], 2))
 
     def seat(self, points: Floats, scale: bool = False) -> Pose:
         return align(points, self.mean.points, self.steady, scale=scale)

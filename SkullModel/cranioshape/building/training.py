@@ -14,7 +14,6 @@ from cranioshape.building.screening import Findings
 from cranioshape.building.subject import Subject
 from cranioshape.building.template import Template
 from cranioshape.building.validation import Trial
-from cranioshape.geometry.sampling import thinned
 from cranioshape.gp.kernels import Matern
 from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.head.defects import RELIABLE_RATE
@@ -24,7 +23,6 @@ from cranioshape.model.missing import Examples, Learner
 from cranioshape.model.shape import ShapeModel
 
 RANK = 100
-OFF_WALL_WEIGHT = 0.1  # the base and face are rough and often unscanned, and would otherwise take most of the modes
 _SITES = 3000
 _NUMBERS_AT_ONCE = 400_000  # shapes times vertices
 _TRUST_MM = 12.0  # about how far into a missing part the registration's own filling is better than the population's
@@ -63,16 +61,13 @@ def train(
     tally = _Tally(template)
     with closing(Stack(_rows(template, files, findings, scale, tally), next(iter(files.values())).parent)) as stack:
         tell(0.15, "Learning the modes")
-        sites, areas = thinned(template.mean, _SITES)
-        weights = areas * (
-            1 if template.anatomy is None else np.where(template.anatomy.wall[sites], 1, OFF_WALL_WEIGHT)
-        )
-        examples = Examples(stack.at(sites))
-        learner = Learner.of(examples, weights, rank)
-        modes = _everywhere(learner, stack, len(template.mean.points))
+        sites, areas = template.sites(_SITES)
+        examples = Examples(stack.at(sites), template.twin is not None)
+        learner = Learner.of(examples, areas, rank)
+        modes = _everywhere(learner, stack, examples, len(template.mean.points))
         template = _with_bare_rate(template, tally, len(stack)).moved_to(modes.mean, modes.basis)
 
-        trial = Trial(template, stack, examples, sites, areas, weights, rank, len(files))
+        trial = Trial(template, stack, examples, sites, areas, rank, len(files))
         tell(0.3, "Calibrating the residual")
         residual, covered = trial.calibrated(tally.roughness)
         tell(0.8, "Measuring the model")
@@ -129,10 +124,10 @@ def _trust(template: Template, seen: Flags, corrupt: Flags) -> Floats:
     return trust
 
 
-def _everywhere(learner: Learner, stack: Stack, count: int) -> LowRankProcess:
+def _everywhere(learner: Learner, stack: Stack, examples: Examples, count: int) -> LowRankProcess:
     mean, basis = np.empty((count, 3)), np.empty((count, 3, learner.mixing.shape[1]), np.float32)
     for block in np.array_split(np.arange(count), max(count * len(stack) // _NUMBERS_AT_ONCE, count // 4000) + 1):
-        modes = learner.modes(Examples(stack.at(block)))
+        modes = learner.modes(replace(examples, table=stack.at(block)))
         mean[block], basis[block] = modes.mean, modes.basis
     return LowRankProcess(mean, basis)
 

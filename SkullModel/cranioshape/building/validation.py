@@ -1,6 +1,6 @@
 """Cross-validation of a build: it calibrates the residual, and measures the modes (thesis 6.1.4)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from cranioshape.model.quality import compactness, generalisation, specificity
 
 FOLDS = 5
 _CURVE_POINTS, _CURVE_REPEATS = 5, 3
+_WORTH_DENSE_SITES = 60  # subjects. Fewer leave the weights rough anyway, and would wait longest for this step
 _HIDDEN_MM, _FIT_NOISE_MM = 30.0, 0.7
 
 
@@ -30,7 +31,6 @@ class Trial:
     examples: Examples
     sites: Indices
     areas: Floats
-    weights: Floats
     rank: int
     subjects: int
 
@@ -59,7 +59,7 @@ class Trial:
         return Examples(examples.table[:: len(examples) // self.subjects])
 
     def _learn(self, rows: Flags) -> Learner:
-        return Learner.of(self.examples[rows], self.weights, self.rank)
+        return Learner.of(self.examples[rows], self.areas, self.rank)
 
     def calibrated(self, roughness: Roughness) -> tuple[Residual, float]:
         """The residual, and the share of hidden patches that its 95 % band then holds."""
@@ -83,17 +83,18 @@ class Trial:
         rng, unit, folds = np.random.default_rng(0), self.template.unit, []
         least = np.sort(self._shown)[-max(self.subjects // 3, len(self._splits))] - 0.02
         region = np.flatnonzero(self._typical)
+        thinning = np.clip(_WORTH_DENSE_SITES / self.subjects, 1, 3) ** 0.5
         anchors = residual.anchors[region] / unit
         for held, learner in self._splits:
             # Sparse sites tell the long scales, and a few dense clusters the short ones.
             distance = cKDTree(anchors[rng.choice(len(region), 8)]).query(anchors)[0]
-            spacing = np.select([distance < 7, distance < 18], [2.0, 6.0], 14.0)
+            spacing = np.select([distance < 7, distance < 18], [2.0, 6.0], 14.0) * thinning
             sites = region[spread(anchors + rng.uniform(0, 14, 3) + 1000 * residual.sheet[region, None], spacing)]
             table = self.stack.at(np.concatenate([sites, residual.twin[sites]]))
             whole = self._own(Examples(table[:, : len(sites)]))[held[self._shown[held] >= least]]
             shown = whole.trust.mean(0)
             kept = shown >= min(0.9, np.quantile(shown, 0.6))
-            modes = learner.modes(Examples(table[~self._rows(held)][:, np.tile(kept, 2)]))
+            modes = learner.modes(replace(self.examples, table=table[~self._rows(held)][:, np.tile(kept, 2)]))
             folds.append(Fold(modes, whole.points[:, kept], sites[kept]))
         return folds
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import ConvexHull, cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.sampling import even_samples, spacing_for
@@ -15,6 +16,7 @@ from cranioshape.geometry.volume import Grid
 
 SKULL_SIZE_MM = 150.0  # lengths were tuned on skulls, and scale with `Surface.size` for anything else
 NORMAL_WEIGHT_MM = 6.0  # opposite normals count as 12 mm apart, more than a wall is thick, so its sides never swap
+FLAT_CUT_TOLERANCE_MM = 0.8
 _CURVE_NORMALS = 2.5  # on a curve, the nearest point that faces the same way is usually further off
 
 
@@ -42,6 +44,32 @@ class Samples:
 
     def flipped(self) -> Samples:
         return replace(self, normals=-self.normals)
+
+    def bounded_by(self, planes: Floats) -> Self:
+        """Add edges of the scan."""
+        return replace(self, edges=np.concatenate([self.edges, planes]))
+
+    def without_faces(self, planes: Floats) -> Self:
+        """Forget the samples on flat cuts."""
+        keep = ~on_or_beyond(self.points, planes)
+        return replace(self, points=self.points[keep], normals=self.normals[keep])
+
+    def ended_at(self, planes: Floats) -> Self:
+        """With flat cuts taken as edges of the scan."""
+        return self.without_faces(planes).bounded_by(planes)
+
+    def flat_faces(self, least: float) -> Floats:
+        """Planes (k, 4) at which the whole ends in a flat face of at `least` so many samples, as where a scan stopped."""
+        hull = ConvexHull(self.points[::3], qhull_options="QJ")
+        size = Surface(hull.points, hull.simplices).cell_areas
+        planes = hull.equations[np.argsort(-size)[:80]]
+        touch = self.points @ planes[:, :3].T + planes[:, 3] > -FLAT_CUT_TOLERANCE_MM
+        touch &= self.normals @ planes[:, :3].T > 0.85
+        cuts = []
+        while (contact := touch.sum(0)).max() > least:
+            cuts.append(planes[contact.argmax()])
+            touch[:, planes[:, :3] @ cuts[-1][:3] > 0.95] = False
+        return np.reshape(cuts, (-1, 4))
 
     def some(self, count: int) -> Indices:
         """A selection that follows no pattern in the samples' order, and is always the same."""
@@ -113,6 +141,10 @@ def grid_edges(grid: Grid) -> Floats:
     axes = unit(np.linalg.inv(grid.steps).T)
     normals = np.concatenate([axes, -axes])
     return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
+
+
+def on_or_beyond(points: Floats, planes: Floats) -> Flags:
+    return beyond(points, planes) >= -2 * FLAT_CUT_TOLERANCE_MM
 
 
 def beyond(points: Floats, planes: Floats) -> Floats:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.samples import Samples, beyond
+from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.surface import Surface, tangents, unit
 from cranioshape.geometry.volume import Volume
 
@@ -19,7 +18,6 @@ CAVITY_MM = 20.0  # the depth of a large frontal sinus, and half that of an orbi
 
 # Any plane through the wall of a skull cuts about 35 cm² of it. A smooth vault touches its tangent plane in 4.
 FLAT_CUT_AREA_MM2 = 1200.0
-FLAT_CUT_TOLERANCE_MM = 0.8
 
 _PROFILE_STEP_MM, _RAY_STEP_MM = 0.4, 1.2
 
@@ -105,31 +103,7 @@ class Target(Samples):
 
     def uncut(self) -> Target:
         """With every flat cut taken as an end of the scan."""
-        cuts = self.flat_cuts()
-        return self.without_faces(cuts).bounded_by(cuts)
-
-    def bounded_by(self, planes: Floats) -> Target:
-        """Add edges of the scan."""
-        return replace(self, edges=np.concatenate([self.edges, planes]))
-
-    def without_faces(self, planes: Floats) -> Target:
-        """Forget the samples on flat cuts."""
-        keep = ~on_or_beyond(self.points, planes)
-        return replace(self, points=self.points[keep], normals=self.normals[keep])
+        return self.ended_at(self.flat_cuts())
 
     def flat_cuts(self) -> Floats:
-        """Planes (k, 4) at which the whole solid ends in a wide flat face, as where a scan stopped."""
-        hull = ConvexHull(self.points[::3], qhull_options="QJ")
-        size = Surface(hull.points, hull.simplices).cell_areas
-        planes = hull.equations[np.argsort(-size)[:80]]
-        touch = self.points @ planes[:, :3].T + planes[:, 3] > -FLAT_CUT_TOLERANCE_MM
-        touch &= self.normals @ planes[:, :3].T > 0.85
-        cuts = []
-        while (contact := touch.sum(0)).max() * SAMPLE_AREA_MM2 > FLAT_CUT_AREA_MM2:
-            cuts.append(planes[contact.argmax()])
-            touch[:, planes[:, :3] @ cuts[-1][:3] > 0.95] = False
-        return np.reshape(cuts, (-1, 4))
-
-
-def on_or_beyond(points: Floats, planes: Floats) -> Flags:
-    return beyond(points, planes) >= -2 * FLAT_CUT_TOLERANCE_MM
+        return self.flat_faces(FLAT_CUT_AREA_MM2 / SAMPLE_AREA_MM2)

@@ -85,7 +85,7 @@ def bone_from_image(image: sitk.Image) -> Bone:
         solid = without_clutter(solid, NOISE_MM3)
     surface = solid.field.isosurface(solid.level)
     sides = slanted_sides(image)
-    target = _target(solid, surface, grid_edges(whole.grid)).without_faces(sides).bounded_by(sides)
+    target = _target(solid, surface, grid_edges(whole.grid)).ended_at(sides)
     return Bone(kind, whole.grid, solid, surface, target, labels, step=widest_step(image))
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import fit_surface
 from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.samples import on_or_beyond
 from cranioshape.fitting.snapping import surface_offsets
-from cranioshape.fitting.target import Target, on_or_beyond
+from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import spread
 from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
@@ -50,7 +51,7 @@ class Survey:
 
 def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observations | None = None) -> Survey:
     cuts = bone.target.flat_cuts()
-    uncut = bone.target.without_faces(cuts).bounded_by(cuts)
+    uncut = bone.target.ended_at(cuts)
     location = locate(model.mean, model.modes, uncut)
     sites = spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0))
     fit = last(fit_surface(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks))

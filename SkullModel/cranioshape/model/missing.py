@@ -9,7 +9,7 @@ at a few thousand vertices and then applied to any block of the others (thesis 3
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from cranioshape.gp.lowrank import LowRankProcess
 _MOST_FACTORS, _SHAPES_PER_FACTOR = 30, 6
 _ITERATIONS = 8  # from the registration's own filling, later ones change no figure
 _NEGLIGIBLE = 5e-5  # of the first mode's variance
-_SHAPES_OF_DOUBT = 2.0  # where fewer shapes than this were seen, the registration's prior says how much a place varies
+_SHAPES_OF_DOUBT = 3.0  # where fewer shapes than this were seen, the registration's prior says how much a place varies
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class Examples:
     """S aligned shapes at n vertices, as one array (S, n, 8) of the four things below."""
 
     table: Floats
+    mirrored: bool = False
+    """Whether each shape is followed by its mirror image. Each mode is then even or odd, as the residual needs."""
 
     @staticmethod
     def row(points: Floats, doubt: Floats, seen: Floats, trust: Floats) -> Floats:
@@ -56,7 +58,14 @@ class Examples:
         return len(self.table)
 
     def __getitem__(self, rows: Flags | Indices) -> Examples:
-        return Examples(self.table[rows])
+        return replace(self, table=self.table[rows])
+
+    def noise(self) -> Floats:
+        """Standard normal numbers (S, S), always the same, which mirror images share."""
+        noise = np.random.default_rng(0).standard_normal((len(self), len(self)), np.float32)
+        if self.mirrored:
+            noise[1::2] = noise[::2, np.arange(len(self)) ^ 1]
+        return noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +95,26 @@ class Factors:
 
         Where those are few, it is drawn towards what all shapes say with their fillings.
         """
-        design, seen = self.design, examples.seen
-        moments = design[:, :, None] * design[:, None] + np.pad(self.covariances, ((0, 0), (1, 0), (1, 0)))
-        size, centre = design.shape[1], examples.points.mean(0)
+        design, seen, centre = self.design, examples.seen, examples.points.mean(0)
         points = examples.points - centre
-        fallback = np.tensordot(np.linalg.solve(moments.sum(0), design.T).astype(np.float32), points, 1)
-        ridge = np.array([1.0] + [size / 2] * (size - 1), np.float32)
-        systems = (seen.T @ moments.reshape(len(design), -1).astype(np.float32)).reshape(-1, size, size)
-        systems[:, range(size), range(size)] += ridge
-        pulls = np.tensordot(design.T, seen[..., None] * points, 1) + ridge[:, None, None] * fallback
-        loadings = np.ascontiguousarray(np.linalg.solve(systems, pulls.swapaxes(0, 1)).swapaxes(0, 1))
+        fallback = np.tensordot(np.linalg.solve(self._moments.sum(0), design.T), points, 1)
+        pulls = np.tensordot(design.T, seen[..., None] * points, 1) + self._ridge[:, None, None] * fallback
+        loadings = np.ascontiguousarray(np.linalg.solve(self._systems(seen), pulls.swapaxes(0, 1)).swapaxes(0, 1))
         loadings[0] += centre
         return loadings
+
+    @property
+    def _moments(self) -> Floats:
+        spread = np.pad(self.covariances, ((0, 0), (1, 0), (1, 0))).astype(np.float32)
+        return self.design[:, :, None] * self.design[:, None] + spread
+
+    @property
+    def _ridge(self) -> Floats:
+        """For the mean and each factor, how many shapes the fallback is worth. A few shapes settle the largest ones."""
+        return (0.4 + np.arange(self.scores.shape[1] + 1, dtype=np.float32) ** 2 / 40).astype(np.float32)
+
+    def _systems(self, seen: Floats) -> Floats:
+        return np.tensordot(seen.T, self._moments, 1) + np.diag(self._ridge)
 
     def _expected(self, examples: Examples, loadings: Floats, shares: Floats) -> Factors:
         """The E step. Neighbouring vertices err together, so the noise is that of a typical direction of the rest."""
@@ -116,13 +133,16 @@ class Factors:
 
     def columns(self, examples: Examples) -> tuple[Floats, Floats]:
         """The mean (n, 3), and (2 S, n, 3): the completed shapes less the mean, and then the draws of their errors."""
-        count, rng, loadings = len(examples), np.random.default_rng(0), self.loadings(examples)
+        noise, loadings = examples.noise(), self.loadings(examples)
         predicted = np.tensordot(self.design, loadings, 1)
         rest, trust, seen = examples.points - predicted, examples.trust[..., None], examples.seen[..., None]
         shapes = predicted + trust * rest
-        draws = (np.linalg.cholesky(self.covariances) @ rng.standard_normal((*self.scores.shape, 1)))[..., 0]
+        draws = (np.linalg.cholesky(self.covariances) @ (noise @ self.scores)[..., None])[..., 0] / np.sqrt(len(noise))
         # What the factors cannot express is as large, and as smooth, as it is in the shapes that were seen there.
-        errors = np.tensordot(rng.standard_normal((count, count), np.float32), seen * rest, 1)
+        # Each is taken as if it had been left out, since the loadings fit their own shapes too well.
+        outer = self.design[:, :, None] * self.design[:, None]
+        leverage = examples.seen * np.tensordot(outer, np.linalg.inv(self._systems(examples.seen)), ((1, 2), (1, 2)))
+        errors = np.tensordot(noise, seen * rest / (1 - leverage[..., None]), 1)
         errors += _SHAPES_OF_DOUBT**0.5 * examples.doubt
         errors /= np.sqrt((seen**2).sum(0) + _SHAPES_OF_DOUBT)
         errors += np.tensordot(draws.astype(np.float32), loadings[1:], 1)

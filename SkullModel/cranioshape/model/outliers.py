@@ -43,7 +43,11 @@ def _spread(values: Floats) -> Floats:
     return 1.4826 * np.median(np.abs(values - np.median(values, axis=0)), axis=0)
 
 
+def robust_scores(rows: Floats, least: float) -> Floats:
+    """Each value's distance from its column's median, in robust SDs to which `least` is added."""
+    return (rows - np.median(rows, axis=0)) / (_spread(rows) + least)
+
+
 def _sphered(rows: Floats) -> Floats:
     spread = _spread(rows)
-    varied = spread > 1e-6 * spread.max(initial=0)
-    return (rows - np.median(rows, axis=0))[:, varied] / spread[varied]
+    return robust_scores(rows[:, spread > 1e-6 * spread.max(initial=0)], 0.0)
