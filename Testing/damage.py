@@ -99,7 +99,7 @@ def scanned(image, points, margin):
     index = (points - image.GetOrigin()) @ np.linalg.inv(measures.index_to_world(image))
     size, margin = np.array(image.GetSize()), margin / np.array(image.GetSpacing())
     high = [*size[:2], np.inf if slices[-1] < size[2] - 3 else slices[-1]]
-    return ((index > [0, 0, slices[0]] + margin) & (index < high - margin)).all(1)
+    return ((index > np.add([0, 0, slices[0]], margin)) & (index < high - margin)).all(1)
 
 
 def shown_regions(image, surface, names, region):

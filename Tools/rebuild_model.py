@@ -18,8 +18,8 @@ from cranioshape.io.models import DEFAULT_MODEL, load_model, save_model
 FOLDERS = ("skullfix/train/complete", "skullfix/train/partial", "mandibles/train")
 CARD = {
     "name": "CranioShape skull",
-    "population": "Crania: patients in India scanned for head trauma or stroke (SkullFix, from CQ500). Mandibles: other "
-    "patients, with cancer of the head and neck (TCIA). Age and sex are unknown.",
+    "population": "Crania: patients in India scanned for head trauma or stroke (SkullFix, from CQ500). Mandibles: "
+    "other patients, with cancer of the head and neck (TCIA). Age and sex are unknown.",
     "terms": "CC BY-NC-SA 4.0: non-commercial use, with credit, shared alike.",
     "credits": [
         "SkullFix: Kodym, Li, Pepe, Gsaxner, Chilamkurthy, Egger and Španěl, Data in Brief 35:106902 (2021); "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cranioshape.building.cases import Case
-from cranioshape.building.correspondence import TOO_LITTLE
+from cranioshape.building.crania import TOO_LITTLE
 from cranioshape.building.population import Population, Registrar
 from cranioshape.building.screening import Findings, screen
 from cranioshape.building.subject import Subject

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cranioshape.building.bones import register_bone
 from cranioshape.building.cache import Cache
 from cranioshape.building.cases import Case
-from cranioshape.building.correspondence import register_bone, register_cranium
+from cranioshape.building.crania import register_cranium
 from cranioshape.building.subject import Subject, refusal_in, save_refusal
 from cranioshape.building.template import Template
 from cranioshape.errors import InputError

@@ -59,7 +59,7 @@ class Samples:
         return self.without_faces(planes).bounded_by(planes)
 
     def flat_faces(self, least: float) -> Floats:
-        """Planes (k, 4) at which the whole ends in a flat face of at `least` so many samples, as where a scan stopped."""
+        """Planes (k, 4) at which the whole ends in a flat face of at `least` so many samples, as a scan does."""
         hull = ConvexHull(self.points[::3], qhull_options="QJ")
         size = Surface(hull.points, hull.simplices).cell_areas
         planes = hull.equations[np.argsort(-size)[:80]]

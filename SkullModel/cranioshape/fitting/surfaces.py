@@ -29,6 +29,8 @@ _SITES = {2: 1500, 3: 5000}
 _LOCAL_SITES_ACROSS, _MOST_LOCAL_SITES, _MOST_CENTRES = 4.0, 30_000, 8000
 _LOCAL_SCALES = {2: np.geomspace(1 / 30, 1 / 100, 12), 3: np.geomspace(1 / 50, 1 / 100, 3)}  # shares of the size
 _ROUGH_MODES, _ROUGH_SCALES = 15, np.geomspace(1 / 15, 1 / 40, 8)
+# Per stage its modes and sites, its first and last scale as the size over these numbers, and its steps.
+_WARY_STAGES = ((9, 800, 15, 25, 6), (45, 1500, 25, 35, 5), (None, None, 35, 80, 8))
 _RESIDUAL_MODES = 200
 _POSE_SD = 0.1  # in radians, and as a share of the size
 # A fit leaves less unexplained where it sees the target than where it does not. Set on held-out hands and faces.
@@ -73,10 +75,22 @@ class SurfaceFitting:
 
     def best_of(self, starts: Sequence[Fit]) -> tuple[float, Fit]:
         """Of rough fits from several starts in a scan that holds much else, the best, and the share that it matches."""
-        term, scales = replace(self.term(800), site_spacing=np.inf, adaptive=False), self.size * _ROUGH_SCALES
+        term, scales = self._wary(800), self.size * _ROUGH_SCALES
         few = self.model.modes.truncated(_ROUGH_MODES)
         fits = [last(descend(few, start, [term, *self.pinned], scales)) for start in starts]
         return max(((term.agreement(fit, scales[-1])[0], fit) for fit in fits), key=lambda scored: scored[0])
+
+    def warily(self, start: Fit, finely: bool = True) -> Fit:
+        """Leave alone what has no target nearby. `globally` draws it in, which folds a loose model onto a part."""
+        modes, size = self.model.modes, self.size
+        fit = last(descend(modes.truncated(1), start, [self.term(800), *self.pinned], size / np.geomspace(8, 20, 6)))
+        for rank, count, *scales in _WARY_STAGES[: 2 + finely]:
+            few = modes if rank is None else modes.truncated(rank)
+            fit = last(descend(few, fit, [self._wary(count), *self.pinned], size / np.geomspace(*scales)))
+        return fit
+
+    def _wary(self, count: int | None) -> SurfaceTerm:
+        return replace(self.term(count), site_spacing=np.inf, adaptive=False)
 
     def globally(self, start: Fit, freedom: Freedom, first_stage: int = 0) -> Fit:
         return coarse_to_fine(
