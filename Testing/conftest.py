@@ -17,8 +17,14 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def model():
+def skull():
     return cranioshape.load_model()
+
+
+@pytest.fixture(scope="session")
+def model(skull):
+    """The shipped cranium."""
+    return skull.part("cranium")
 
 
 @pytest.fixture(scope="session")

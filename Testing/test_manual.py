@@ -34,9 +34,9 @@ def test_every_public_name_is_in_an_example():
     assert set(cranioshape.__all__) - set(shown) == set()
 
 
-def test_the_model_page_names_every_landmark(model):
+def test_the_model_page_names_every_landmark(skull):
     table = (ROOT / "docs/model.md").read_text("utf-8").split("| Names |")[1].split("##")[0]
-    assert set(re.findall(r"`(\w+)`", table)) == set(model.landmarks)
+    assert set(re.findall(r"`(\w+)`", table)) == {re.sub("_left|_right", "", name) for name in skull.landmarks}
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

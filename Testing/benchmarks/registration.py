@@ -36,14 +36,14 @@ WARP_MM = 4.0
 
 @cache
 def reference():
-    return Volume(voxelize(cranioshape.load_model().mean, GRID), GRID).to_image()
+    return Volume(voxelize(cranioshape.load_model().part("cranium").mean, GRID), GRID).to_image()
 
 
 def placed(file, work):
     """A skull moved rigidly onto the reference, which is where every method starts."""
     stored = work / f"placed-{file.stem}.nrrd"
     if not stored.exists():
-        model, image = cranioshape.load_model(), sitk.ReadImage(file) != 0
+        model, image = cranioshape.load_model().part("cranium"), sitk.ReadImage(file) != 0
         pose = locate(model.mean, model.modes, bone_from_image(image).target).fit.pose
         transform = sitk.AffineTransform(pose.rotation.ravel().tolist(), pose.translation.tolist())
         sitk.WriteImage(resampled(image, transform), stored, True)

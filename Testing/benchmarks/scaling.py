@@ -73,7 +73,7 @@ def main():
     warnings.simplefilter("ignore", LossWarning)
     endings, counts, runs = [".npz", ".h5", *[".h5.json"] * args.json], [], []
     for factor in (1, args.factor):
-        model = subdivided(cranioshape.load_model(), factor)
+        model = subdivided(cranioshape.load_model().part("cranium"), factor)
         counts.append(f"{len(model.mean.points):,}")
         with tempfile.TemporaryDirectory() as folder:
             runs.append({name: measured(step, args.repeats) for name, step in steps(model, Path(folder), endings)})

@@ -9,7 +9,7 @@ from cranioshape.geometry.alignment import generalised_procrustes
 from cranioshape.geometry.remesh import FLIP_X, symmetric_mesh
 from cranioshape.geometry.surface import unit
 from cranioshape.gp.lowrank import LowRankProcess
-from cranioshape.model.calibration import Fold, fit_weights
+from cranioshape.model.calibration import Fold, coverage, fit_weights
 from cranioshape.model.covariance import FIELDS, Covariance, Residual
 from cranioshape.model.learning import principal_modes
 
@@ -57,6 +57,10 @@ def test_calibration_recovers_the_weights_of_synthetic_shapes():
     modes, sites = LowRankProcess(sphere.points, np.zeros((count, 3, 1))), np.arange(count)
     sides = Covariance(modes, true).sides(sites, sphere.normals)
     heights = np.linalg.cholesky(Covariance(modes, true).between(sides[0], sides)) @ rng.normal(size=(count, 200))
-    fold = Fold(modes, sphere.points + heights.T[:, :, None] * sphere.normals, sites)
-    learned = fit_weights(replace(true, weights=(weights > 0) * 0.01), sphere.normals, [fold], 60)
+    fold = Fold(
+        modes.marginal(np.concatenate([sites, twin])), sphere.points + heights.T[:, :, None] * sphere.normals, sites
+    )
+    learned = fit_weights(replace(true, weights=(weights > 0) * 0.01), sphere.normals, [fold], 20)
+    assert coverage(learned, sphere.normals, [fold], 15.0) == pytest.approx(0.95, abs=0.02)
+    assert coverage(replace(learned, weights=learned.weights / 4), sphere.normals, [fold], 15.0) < 0.8
     assert learned.weights == pytest.approx(weights, rel=0.15, abs=0.02)

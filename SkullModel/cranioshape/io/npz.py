@@ -27,7 +27,7 @@ def read_npz(path: Path) -> ShapeModel | DeformationModel:
         return DeformationModel(Grid(tuple(grid["shape"].tolist()), grid["origin"], grid["steps"]), _modes_in(arrays))
     if hinge := under(arrays, "hinge"):
         cranium, mandible = (_shape_in(under(arrays, name), header["parts"][name]) for name in ("cranium", "mandible"))
-        return Joint(cranium, mandible, Hinge(**hinge)).whole(dict(header["info"]))
+        return Joint(cranium, mandible, Hinge(**hinge), float(header.get("jaw_degrees", 0))).whole(dict(header["info"]))
     return _shape_in(arrays, header)
 
 
@@ -51,7 +51,10 @@ def write_npz(path: Path, model: ShapeModel | DeformationModel, compact: bool) -
         header, arrays = header_text(**annotations_of(model)), _of_shape(model, compact)
     else:
         parts = {name: annotations_of(replace(part, info={})) for name, part in model.parts.items()}
-        header, arrays = header_text(info=model.info, parts=parts), _fields_of(model.joint.hinge, "hinge")
+        header, arrays = (
+            header_text(info=model.info, parts=parts, jaw_degrees=model.joint.degrees),
+            _fields_of(model.joint.hinge, "hinge"),
+        )
         for name, part in model.parts.items():
             arrays |= _below(name, _of_shape(part, compact))
     with path.open("wb") as stream:

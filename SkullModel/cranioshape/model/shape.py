@@ -42,20 +42,22 @@ class Joint:
     cranium: ShapeModel
     mandible: ShapeModel
     hinge: Hinge
+    degrees: float = 0.0
+    """How far the mouth is open."""
 
-    def whole(self, info: dict[str, Any], degrees: float = 0.0) -> ShapeModel:
+    def whole(self, info: dict[str, Any]) -> ShapeModel:
         """The cranium's vertices and modes come first. The parts share `info` with the whole."""
         upper, lower = replace(self.cranium, info=info), replace(self.mandible, info=info)
         shared = {name: values for name, values in upper.point_data.items() if name in lower.point_data}
         count = len(upper.mean.points)
         return ShapeModel(
             join([upper.mean, lower.mean]).cells,
-            self.hinge.joined(upper.modes, lower.modes, degrees),
+            self.hinge.joined(upper.modes, lower.modes, self.degrees),
             None,
             {name: np.concatenate([values, lower.point_data[name]]) for name, values in shared.items()},
             upper.landmarks | {name: replace(m, vertex=m.vertex + count) for name, m in lower.landmarks.items()},
             info,
-            Joint(upper, lower, self.hinge),
+            replace(self, cranium=upper, mandible=lower),
         )
 
 
@@ -145,10 +147,13 @@ class ShapeModel:
 
     def opened(self, degrees: float) -> ShapeModel:
         """The whole skull with its mouth this far open. Each angle counts from the closed mouth."""
-        return self._require_joint(degrees).whole(self.info, degrees)
+        return replace(self._require_joint(degrees), degrees=float(degrees)).whole(self.info)
 
     def instance(self, coefficients: ArrayLike, *, jaw_degrees: float = 0.0) -> Surface:
-        """The shape with these coefficients, in standard deviations. Those left off the end are zero."""
+        """The shape with these coefficients, in standard deviations. Those left off the end are zero.
+
+        `jaw_degrees` opens the mouth of a whole skull by so much more.
+        """
         points = self.modes.instance(coefficients)
         if jaw_degrees:
             joint = self._require_joint(jaw_degrees)
