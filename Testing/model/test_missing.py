@@ -48,7 +48,7 @@ def test_whole_shapes_give_their_sample_covariance(rng):
 def test_a_part_that_most_shapes_lack_keeps_its_variance_though_none_is_whole(rng):
     shapes, end = shapes_of(rng, 150), PLACES > 0.5
     seen = np.where(np.arange(150)[:, None] % 3, ~end, PLACES > -0.7)
-    examples, truth = examples_of(shapes, seen), shapes.var(0, ddof=1)[end].sum()
+    examples, truth = examples_of(shapes, seen), shapes[::3].var(0, ddof=1)[end].sum()
     assert not seen.all(1).any()
     assert examples.points.var(0)[end].sum() < 0.45 * truth
     assert learned(examples).summed_variance()[end].sum() == pytest.approx(truth, rel=0.2)

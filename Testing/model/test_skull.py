@@ -124,8 +124,7 @@ def test_a_fit_finds_an_open_jaw_and_carries_an_absent_one(skull, model):
     assert alone.report["mandible"] is None
     assert alone.surface.points == pytest.approx(alone.pose.apply(skull.instance(alone.coefficients).points), abs=1e-2)
     assert completion.missing[count:].all()
-    closed = some_pose(3, 0).apply(skull.instance(coefficients).points)
-    assert np.linalg.norm(completion.surface.points - closed, axis=1)[count:].mean() < 6
+    assert np.linalg.norm(completion.surface.points - alone.surface.points, axis=1)[count:].mean() < 2
 
 
 def test_a_real_head_gets_both_parts_and_a_real_mandible_its_own(skull, shared):

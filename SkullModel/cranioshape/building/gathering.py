@@ -15,6 +15,7 @@ from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.inputs import Progress, stage
 
 FEWEST_SUBJECTS = 3
+_LEAST_SCANNED = 0.85  # of a mandible in a head. Its rami alone, fused to skull and teeth, are fitted poorly
 _MOST_CORRUPTED = 0.7  # of what was seen, or of the regions
 
 
@@ -44,7 +45,10 @@ def gather(
     crania = registrar.register(Template(joint.cranium), origin + "cranium", cases, {}, stage(tell, 0, 0.85))
     upper = _screened(crania)
     subjects = zip(upper.usable, (Subject.load(upper.files[name]) for name in upper.usable), strict=True)
-    starts = {name: hinged_starts(joint, each.points.astype(float), each.pose, each.edges) for name, each in subjects}
+    starts = {
+        name: hinged_starts(joint, each.points.astype(float), each.pose, each.edges, _LEAST_SCANNED)
+        for name, each in subjects
+    }
     jaws = [case for case in cases if starts.get(case.name) or case.name in crania.refusals]
     mandibles = registrar.register(Template(joint.mandible), origin + "mandible", jaws, starts, stage(tell, 0.85, 1))
     lower = _screened(mandibles)

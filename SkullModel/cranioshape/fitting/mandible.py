@@ -15,21 +15,21 @@ OPENINGS_DEGREES = (0.0, 8.0, 16.0, 24.0)  # from the teeth in contact to a mout
 _LEAST_SCANNED, _LEAST_MATCHED = 0.6, 0.4
 
 
-def hinged_starts(joint: Joint, cranium: Floats, pose: Pose, edges: Floats) -> list[Pose]:
+def hinged_starts(joint: Joint, cranium: Floats, pose: Pose, edges: Floats, least: float) -> list[Pose]:
     """Poses of the mean mandible at each opening, for a cranium's points (N, 3) that `pose` takes to a scan.
 
-    There are none if most of the mandible lies beyond the scan's `edges`.
+    There are none if less than the share `least` of the mandible lies within the scan's `edges`.
     """
     mean = joint.mandible.mean.points
     seat = pose.after(joint.hinge.seat(cranium, mean))
-    if np.mean(beyond(seat.apply(mean), edges) < 0) < _LEAST_SCANNED:
+    if np.mean(beyond(seat.apply(mean), edges) < 0) < least:
         return []
     return [seat.after(joint.hinge.swing(mean, degrees)) for degrees in OPENINGS_DEGREES]
 
 
 def fit_mandible(joint: Joint, cranium: Fit, fitting: SurfaceFitting) -> Fit | None:
     """None if the target has no mandible."""
-    poses = hinged_starts(joint, cranium.shape.points, cranium.pose, fitting.target.edges)
+    poses = hinged_starts(joint, cranium.shape.points, cranium.pose, fitting.target.edges, _LEAST_SCANNED)
     if not poses:
         return None
     begun = Fit(joint.mandible.mean, np.zeros(0), cranium.pose)

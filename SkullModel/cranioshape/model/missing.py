@@ -17,7 +17,7 @@ from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.gp.lowrank import LowRankProcess
 
 _MOST_FACTORS, _SHAPES_PER_FACTOR = 30, 6
-_ITERATIONS = 8  # from the registration's own filling, later ones change no figure
+_ITERATIONS = 10  # it starts from the registration's own filling, which is already close
 _NEGLIGIBLE = 5e-5  # of the first mode's variance
 _SHAPES_OF_DOUBT = 3.0  # where fewer shapes than this were seen, the registration's prior says how much a place varies
 
@@ -142,7 +142,10 @@ class Factors:
         # Each is taken as if it had been left out, since the loadings fit their own shapes too well.
         outer = self.design[:, :, None] * self.design[:, None]
         leverage = examples.seen * np.tensordot(outer, np.linalg.inv(self._systems(examples.seen)), ((1, 2), (1, 2)))
-        errors = np.tensordot(noise, seen * rest / (1 - leverage[..., None]), 1)
+        pool = seen * rest / (1 - leverage[..., None])
+        # Loadings that were drawn towards a dull filling leave a rest that goes with them. That is variance too.
+        shared = 2 * np.einsum("snd,snd->n", seen**2 * rest, predicted - loadings[0]).clip(0)
+        errors = np.tensordot(noise, pool * np.sqrt(1 + shared / ((pool**2).sum((0, 2)) + 1e-12))[:, None], 1)
         errors += _SHAPES_OF_DOUBT**0.5 * examples.doubt
         errors /= np.sqrt((seen**2).sum(0) + _SHAPES_OF_DOUBT)
         errors += np.tensordot(draws.astype(np.float32), loadings[1:], 1)
