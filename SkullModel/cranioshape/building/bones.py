@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from cranioshape.arrays import Floats
 from cranioshape.building.correspondence import LEAST_SEEN, check_landmarks, require_share, subject_of
 from cranioshape.building.subject import Subject
 from cranioshape.building.template import Template
@@ -13,7 +14,7 @@ from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.pairs import TARGET_SAMPLES
 from cranioshape.fitting.registration import Fit
-from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.samples import Samples, beyond
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.fitting.start import choose_start
 from cranioshape.fitting.surfaces import SurfaceFitting
@@ -32,14 +33,14 @@ def register_bone(
     template: Template, source: sitk.Image | Surface, landmarks: LandmarkPairs, starts: Sequence[Pose] = ()
 ) -> Subject:
     """With `starts`, the bone lies at about one of them in the scan of a head. Else it is about all of the case."""
-    mean, solid = template.mean, None
+    mean, solid, cuts = template.mean, None, np.empty((0, 4))
     model = replace(template.model, modes=template.prior)
     if starts:
         head = bone_from(source).target.uncut()
         fitting, solid = SurfaceFitting(model, head.as_samples(), landmarks, "geman-mcclure"), head.solid
         fit = fitting.globally(fitting.best_of([Fit(mean, np.zeros(0), pose) for pose in starts])[1], "rigid", 1)
     else:
-        fitting, start = _found(model, Thing.load(source, "case"), landmarks)
+        fitting, start, cuts = _found(model, Thing.load(source, "case"), landmarks)
         fit = fitting.globally(start, "rigid")
         if (stretch := _stretch(mean, fit)) > _SUSPECT_STRETCH:
             wary = fitting.warily(start)
@@ -58,11 +59,11 @@ def register_bone(
         require_share(
             mean, seen, judged, LEAST_MATCHED, "The reference does not fit it: {:.0%} matched. Landmarks may help."
         )
-    return subject_of(template, fit, fitting.target, solid, (seen, judged, none, none))
+    return subject_of(template, fit, fitting.target, solid, (seen, judged, beyond(fit.points, cuts) > 0, none))
 
 
-def _found(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs) -> tuple[SurfaceFitting, Fit]:
-    """The pose of a bone that is about all of a case, and the case without the faces at which it was cut off."""
+def _found(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs) -> tuple[SurfaceFitting, Fit, Floats]:
+    """The pose of a bone that is about all of a case, the case without its cut faces, and their planes."""
     mean = model.mean
     if thing.dimension != 3:
         raise InputError("It is 2D. Give a volume or a surface.")
@@ -87,8 +88,8 @@ def _found(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs) -> tuple[S
     if len(cuts := target.flat_faces(_LEAST_CUT_SHARE * mean.area / target.spacing**2)):
         rough = replace(fitting, target=target.ended_at(cuts)).warily(fit, finely=False)
         overhang = mean.areas @ (rough.points @ cuts[:, :3].T + cuts[:, 3] > mean.size / 40) / mean.area
-        target = target.ended_at(cuts[overhang > _OVERHANG_SHARE])  # the others are flat anatomy
-    return replace(fitting, target=target), fit
+        cuts = cuts[overhang > _OVERHANG_SHARE]  # the others are flat anatomy
+    return replace(fitting, target=target.ended_at(cuts)), fit, cuts
 
 
 def _stretch(mean: Surface, fit: Fit) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from cranioshape.building.bones import register_bone
 from cranioshape.building.cache import Cache
 from cranioshape.building.cases import Case
-from cranioshape.building.crania import register_cranium
+from cranioshape.building.crania import TOO_LITTLE, register_cranium
 from cranioshape.building.subject import Subject, refusal_in, save_refusal
 from cranioshape.building.template import Template
 from cranioshape.errors import InputError
@@ -131,6 +131,8 @@ def register_case(stored: Path, case: Case, starts: list[Pose], file: Path) -> s
                 subject = register_bone(template, source, landmarks, starts)
         except InputError as error:
             subject, verdict = None, str(error)
+            if len(landmarks) and "landmark" not in verdict and verdict != TOO_LITTLE:
+                verdict += " Check the names and sides of its landmarks, and whether they are RAS or LPS."
     except (InputError, OSError) as error:
         return str(error)
     except Exception as error:

@@ -25,7 +25,7 @@ class Subject:
     judged: Flags
     """Inside the scan, and outside any large defect."""
     lost: Flags
-    """In a large defect of the braincase."""
+    """In a large defect of the braincase, or beyond a flat cut through another bone."""
     bare: Flags
     """Judged, but with no bone under them."""
     misfit: Floats

@@ -116,7 +116,8 @@ def write_vtp(path: Path, surface: Surface, point_arrays: Mapping[str, Floats] |
 def _write_ply(path: Path, surface: Surface) -> None:
     writer = vtkPLYWriter()
     writer.AddComment(_MARK)
-    _write(writer, path, to_polydata(surface))
+    _write(writer, path.with_suffix(".ply"), to_polydata(surface))  # it would add that ending to one in capitals
+    path.with_suffix(".ply").replace(path)
     if not is_whole_ply(path):
         raise OSError(f"{path.name} was cut short")
 
