@@ -88,6 +88,8 @@ def lousy(tmp_path_factory):
     cranioshape.write_mesh(folder / "metres.stl", bone(10).moved_to(bone(10).points / 1000))
     (folder / "cut.nrrd").write_bytes((folder / "spike.nrrd").read_bytes()[:900])
     (folder / "notes.txt").write_text("not a scan")
+    (folder / "2024.build").mkdir()
+    cranioshape.write_mesh(folder / "2024.build/left.stl", bone(11).moved_to(bone(11).points * (-1, 1, 1)).flipped())
     return root, cranioshape.build_model(folder, root / "model.npz", reference=root / "reference.ply")
 
 
@@ -120,6 +122,7 @@ def same(first, second):
         ("misplaced.stl", "refused", "RAS or LPS"),
         ("metres.stl", "refused", "in mm"),
         ("cut.nrrd", "refused", "damaged"),
+        ("2024.build/left.stl", "refused", "other side"),
         ("notes.txt", "refused", "not a scan"),
     ],
 )
@@ -131,7 +134,7 @@ def test_each_case_has_its_outcome(lousy, name, outcome, said):
 def test_one_subject_in_two_forms_counts_once(lousy):
     cases = {case["name"]: case for case in lousy[1].report["cases"]}
     assert sorted("same subject" in cases[name]["detail"] for name in ("c.vtp", "c again.nrrd")) == [False, True]
-    assert len(cases) == 15
+    assert len(cases) == 16
     assert lousy[1].model.info["subjects"] == 9
 
 
@@ -175,6 +178,8 @@ def test_only_what_changed_is_redone_and_nothing_stays_of_a_removed_case(tidy, t
     cranioshape.write_mesh(folder / "0.vtp", bone(20))
     (folder / "1.vtp").rename(folder / "renamed.vtp")
     (folder / "2.vtp").unlink()
+    (template,) = folder.glob("model.build/cache/template-*")
+    template.write_bytes(template.read_bytes()[:500])
     names, result = build(keep_subjects=True, rank=2)
     assert names == ["0.vtp", "4.vtp"]
     assert [case["outcome"] for case in result.report["cases"]] == ["used"] * 4
@@ -231,6 +236,7 @@ def test_size_can_be_removed(tidy):
 def test_nothing_but_an_earlier_build_is_replaced(tidy, tmp_path, capsys):
     before = tidy[1].read_bytes()
     (tmp_path / "empty").mkdir()
+    (tmp_path / "start.build/cache").mkdir(parents=True)
     for arguments, said in (
         ([tidy[0], "-o", tidy[1]], "not from an earlier build"),
         ([tidy[0], "-o", tmp_path / "model.h5"], r"\.npz"),
@@ -245,3 +251,16 @@ def test_nothing_but_an_earlier_build_is_replaced(tidy, tmp_path, capsys):
         assert re.search(said, capsys.readouterr().err)
     assert tidy[1].read_bytes() == before
     assert not (tmp_path / "m.npz").exists()
+
+
+def test_a_bone_of_a_few_millimetres_is_learned_too(tmp_path):
+    def small(shape):
+        return shape.moved_to(shape.points / 20)
+
+    files = [tmp_path / f"{seed}.vtp" for seed in range(3)]
+    for seed, file in enumerate(files):
+        cranioshape.write_mesh(file, small(bone(seed)))
+    cranioshape.write_mesh(tmp_path / "reference.vtp", small(population().mean))
+    build = cranioshape.build_model(files, reference=tmp_path / "reference.vtp")
+    assert [case["outcome"] for case in build.report["cases"]] == ["used"] * 3
+    assert build.model.variability().mean() == pytest.approx(population().variability().mean() / 20, rel=0.7)

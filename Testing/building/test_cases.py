@@ -147,7 +147,7 @@ def test_a_list_of_files_and_folders(tmp_path, monkeypatch):
 
 
 def test_the_output_of_builds_is_left_out(tmp_path):
-    for name in ("x.nrrd", "out/y.nrrd", "old.build/deep/y.nrrd", "model.nrrd", "outer/z.nrrd"):
+    for name in ("x.nrrd", "out/y.nrrd", "old.build/cache/y.nrrd", "model.nrrd", "outer/z.nrrd"):
         volume(tmp_path / name)
     assert list(by_name(tmp_path, skip=[tmp_path / "out", tmp_path / "model.nrrd"])) == ["outer/z.nrrd", "x.nrrd"]
 

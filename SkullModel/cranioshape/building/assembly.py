@@ -12,6 +12,7 @@ from cranioshape.head.reference import Reference
 from cranioshape.model.shape import Joint, ShapeModel
 from cranioshape.workflows.saving import SOFTWARE
 
+BUILT_WITH = f"Built with {SOFTWARE['name']}"
 _FEW_SUBJECTS = 10
 _COVERED = 0.88
 
@@ -21,7 +22,7 @@ def assemble(reference: ShapeModel, trained: Mapping[str, Trained], subjects: in
     parts = {name: each.model for name, each in trained.items()}
     counts = {region: count for model in parts.values() for region, count in model.info["regions"].items()}
     info: dict[str, Any] = {
-        "name": f"Built with {SOFTWARE['name']} {SOFTWARE['version']}",
+        "name": f"{BUILT_WITH} {SOFTWARE['version']}",
         "subjects": subjects,
         "regions": dict.fromkeys(reference.info["regions"], 0) | counts,
         "size": "removed" if scale else "kept",
@@ -61,7 +62,7 @@ def cautions(model: ShapeModel, trained: Mapping[str, Trained]) -> list[str]:
         )
     for part, each in trained.items():
         if (share := each.quality["coverage"]) < _COVERED:
-            warnings.append(f"The {part}'s 95 % band holds only {share:.0%} of hidden bone. It needs more cases.")
+            warnings.append(f"The {part}'s 95 % band holds only {share:.1%} of hidden bone. It needs more cases.")
     if "terms" in model.info:
         warnings.append(f"The model derives from its reference, whose terms it keeps: {model.info['terms']}")
     return warnings

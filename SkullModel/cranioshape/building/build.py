@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cranioshape.building.assembly import assemble, cautions
+from cranioshape.building.assembly import BUILT_WITH, assemble, cautions
 from cranioshape.building.cache import Cache
-from cranioshape.building.cases import BUILD_ENDING, Case, find_cases
+from cranioshape.building.cases import BUILD_ENDING, CACHE, Case, find_cases
 from cranioshape.building.gathering import FEWEST_SUBJECTS, Gathered, gather
-from cranioshape.building.outcomes import Outcome, commonest_refusals
+from cranioshape.building.outcomes import DOUBTFUL, Outcome, commonest_refusals, doubts_about
 from cranioshape.building.page import page_of
 from cranioshape.building.pool import Workers
 from cranioshape.building.population import Registrar
@@ -21,13 +21,13 @@ from cranioshape.building.training import RANK, train
 from cranioshape.checks import require_count
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import ending_of
-from cranioshape.io.models import save_model
+from cranioshape.io.models import load_model, save_model
 from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.inputs import File, Progress, files_among, labelled_points, silent, stage
 from cranioshape.workflows.pairing import named_pairs
 from cranioshape.workflows.saving import REPORT, SOFTWARE, check_destination, save_result
 
-PAGE, CACHE = "report.html", "cache"
+PAGE = "report.html"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ def build_model(
         model = assemble(start, trained, sum(bool(outcome.parts) for outcome in outcomes.values()), scale)
         report = {
             "cases": [outcome.as_json() for outcome in outcomes.values()],
-            "warnings": cautions(model, trained),
+            "warnings": doubts_about(outcomes.values()) + cautions(model, trained),
             "model": model.info,
             "quality": {part: each.quality for part, each in trained.items()},
             "settings": {"scale": scale, "rank": rank, "keep_subjects": keep_subjects},
@@ -115,12 +115,18 @@ def _work_folder(output: Path, reference: File | None) -> Path:
     ending_of(output, [".npz"], "built models")
     work = output.with_suffix(BUILD_ENDING)
     check_destination(output.parent, [])
-    if output.is_dir() or (output.exists() and not (work / CACHE).is_dir()):
+    if output.is_dir() or (output.exists() and not ((work / CACHE).is_dir() and _is_built(output))):
         raise InputError(f"{output} exists, and is not from an earlier build. Choose another name.")
     if output.resolve() in files_among(reference):
         raise InputError(f"The model would replace its reference {output}. Choose another name.")
     check_destination(work, [PAGE, REPORT])
     return work
+
+
+def _is_built(path: Path) -> bool:
+    with suppress(InputError):
+        return str(load_model(path).info.get("name")).startswith(BUILT_WITH)
+    return False
 
 
 def _distinct(cases: Sequence[Case], outcomes: dict[str, Outcome]) -> tuple[list[Case], dict[str, str]]:
@@ -142,6 +148,7 @@ def _enter(gathered: dict[str, Gathered], outcomes: dict[str, Outcome]) -> None:
         for name in each.usable:
             outcomes[name].parts.append(part)
             outcomes[name].repairs |= each.findings[name].causes
+            outcomes[name].notes += [DOUBTFUL] * each.findings[name].doubtful
 
 
 def _note_unknown_landmarks(reference: ShapeModel, cases: Sequence[Case], outcomes: dict[str, Outcome]) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -29,6 +30,15 @@ class Cache:
         path = self.folder / f"{kind}-{digest_of([], __version__, _REVISION, *causes)[:32]}.npz"
         self._wanted.add(path)
         return path
+
+    @staticmethod
+    def holds(path: Path) -> bool:
+        """A file that a disk or a copy has damaged is made again."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return archive.testzip() is None
+        except (OSError, EOFError, zipfile.BadZipFile):
+            return False
 
     def prune(self) -> None:
         """Delete what this build did not ask for, so that nothing stays of a patient who was taken out."""

@@ -21,7 +21,7 @@ from cranioshape.io.listing import printable, real_path, walk
 from cranioshape.io.meshes import MESH_READERS
 from cranioshape.workflows.inputs import File, load_source
 
-BUILD_ENDING = ".build"
+BUILD_ENDING, CACHE = ".build", "cache"
 _SCAN_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd", ".hdr", ".hdr.gz", *MESH_READERS)
 _SNIFFED_BYTES = 4096
 
@@ -56,8 +56,8 @@ class Case:
 def find_cases(source: File | Sequence[File], skip: Collection[Path] = ()) -> list[Case]:
     """The cases in a folder and its subfolders, or in a list of files and folders, sorted by name.
 
-    Each file is in one case, but for the litter of operating systems, and for what lies in `skip` or in a folder
-    named `*.build`. Only headers are read, so a case without a problem may still fail to load.
+    Each file is in one case, but for the litter of operating systems, and for what lies in `skip` or in the
+    folder of a build. Only headers are read, so a case without a problem may still fail to load.
     """
     given = [source] if isinstance(source, str | os.PathLike) else source
     roots = [Path(os.path.abspath(path)) for path in given]  # noqa: PTH100 - links keep their names
@@ -67,7 +67,7 @@ def find_cases(source: File | Sequence[File], skip: Collection[Path] = ()) -> li
 
     def is_skipped(path: Path) -> bool:
         real = real_path(path)
-        is_build = real.suffix == BUILD_ENDING and os.path.isdir(real)  # noqa: PTH112 - never raises
+        is_build = real.suffix == BUILD_ENDING and os.path.isdir(real / CACHE)  # noqa: PTH112 - never raises
         return is_build or not skipped.isdisjoint([real, *real.parents])
 
     listed = dict(walk(roots, is_skipped))

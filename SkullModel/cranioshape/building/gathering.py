@@ -72,6 +72,8 @@ def _screened(population: Population) -> Gathered:
         shares = seen[found.vertices].sum() / seen.sum(), len(found.causes) / max(len(template.regions), 5)
         if found.repeats is not None:
             refusals[name] = f"It shows the same subject as {found.repeats}."
+        elif found.alien:
+            refusals[name] = "Its shape is unlike all the others. Check that it is the same bone."
         elif max(shares) > _MOST_CORRUPTED:
             refusals[name] = f"Most of it is corrupted or abnormal: {', '.join(found.causes)}."
     usable = [name for name in files if name not in refusals]

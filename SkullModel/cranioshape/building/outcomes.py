@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+DOUBTFUL = "Another pose fits it as well."
 Verdict = Literal["used", "repaired", "refused"]
 
 
@@ -37,6 +38,12 @@ class Outcome:
     def as_json(self) -> dict[str, Any]:
         said = {"name": self.name, "outcome": self.verdict, "detail": self.detail}
         return said | {"parts": self.parts, "repaired": self.repairs}
+
+
+def doubts_about(outcomes: Iterable[Outcome]) -> list[str]:
+    count = sum(DOUBTFUL in outcome.notes for outcome in outcomes)
+    advice = "Unless the bone is that symmetric, give them and the reference three landmarks."
+    return [f"For {count} of the cases another pose fits as well, so they may be turned. {advice}"] * bool(count)
 
 
 def commonest_refusals(outcomes: Iterable[Outcome]) -> str:

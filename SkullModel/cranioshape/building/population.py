@@ -77,7 +77,7 @@ class Registrar:
 
     def _stored(self, template: Template, origin: str, looseness: float) -> Path:
         path = self.cache.file("template", origin, looseness)
-        if not path.exists():
+        if not self.cache.holds(path):
             few = template.moved_to(template.mean.points, template.model.modes.basis[:, :, :PRIOR_RANK])
             few.loosened(looseness).save(path)
         return path
@@ -96,7 +96,7 @@ class Registrar:
                 poses = starts.get(case.name, [])
                 where = [pose.matrix.round(1).tolist() for pose in poses]
                 files[case.name] = file = self.cache.file("case", template.name, self.digests[case.name], where)
-                if file.exists():
+                if self.cache.holds(file):
                     advance(case.name)
                 else:
                     futures[self.executor.submit(register_case, template, case, poses, file)] = case.name

@@ -1,6 +1,6 @@
 """What a build starts from: a model, a folder of atlas bones, or one mesh or mask of any bone."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from cranioshape.workflows.inputs import File, labelled_points
 from cranioshape.workflows.things import Thing
 
 MOST_VERTICES, THINNED_VERTICES = 50_000, 20_000
+_LABELS = {"bone", "region", *(field.name for field in fields(Anatomy))}  # other arrays may be of one subject
 _PATCHES = 8
 _LANDMARK_SD_PER_SIZE = 1 / 50
 
@@ -42,7 +43,7 @@ def load_reference(source: File | None, cache: Cache) -> tuple[ShapeModel, str]:
     if not bones:
         return _of_bone(path)
     stored = cache.file("reference", digest := digest_of(bones, *(file.stem for file in bones)))
-    if not stored.exists():
+    if not cache.holds(stored):
         Template(_of_atlas({file.stem: read_mesh(file) for file in bones})).save(stored)
     return Template.load(stored).model, digest
 
@@ -53,7 +54,8 @@ def _of_model(model: ShapeModel) -> ShapeModel:
     if model.joint is not None:
         cranium, mandible = map(_of_model, model.parts.values())
         return Joint(cranium, mandible, model.joint.hinge).whole(model.info)
-    data, residual = dict(model.point_data), model.residual
+    data = {name: values for name, values in model.point_data.items() if name in _LABELS}
+    residual = model.residual
     if residual is not None and (residual.twin != np.arange(len(residual.twin))).any():
         data["twin"] = residual.twin
     elif Anatomy.describes(data):

@@ -10,7 +10,7 @@ from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.building.correspondence import MISFIT_REACH_MM
 from cranioshape.building.subject import Subject
 from cranioshape.building.template import Template
-from cranioshape.geometry.alignment import align, motion_design
+from cranioshape.geometry.alignment import align, motion_design, procrustes_distance
 from cranioshape.geometry.sampling import thinned
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.kernels import Gaussian, distances
@@ -25,6 +25,7 @@ _LEAST_MM, _MARGIN_MM = np.array([3.0, 7.0]), np.array([1.0, 6.0])  # of a hole 
 _LEAST_HOLE_MM2, _LEAST_LOST_MM2 = 45.0, 150.0
 _BROAD_MM, _NARROW_MM, _DENT_SD = 30.0, 6.0, 4.1  # deformities lie between the two widths
 _LENIENCE, _REJECTED = 1.4, 0.05  # of PCOut: both its tests must reject a shape, or a tenth of sound ones would go
+_ALIEN = 3.5
 _SITES = 4000
 _SAME_SUBJECT, _SAME_MM = 0.6, 0.6  # a correlation, which no two of 154 skulls have over 0.45, and a median distance
 
@@ -36,6 +37,10 @@ class Findings:
     causes: dict[str, str] = field(default_factory=dict)
     vertices: Indices = field(default_factory=lambda: np.zeros(0, np.int32))
     repeats: str | None = None
+    doubtful: bool = False
+    """Whether another pose fits as well."""
+    alien: bool = False
+    """Whether its whole shape is far from all others."""
 
 
 def screen(template: Template, files: Mapping[str, Path]) -> dict[str, Findings]:
@@ -48,7 +53,7 @@ def screen(template: Template, files: Mapping[str, Path]) -> dict[str, Findings]
     findings, rows, details = {}, [], []
     for name, subject in zip(files, subjects(), strict=True):
         findings[name] = found = _lesions(template, subject, limits)
-        seen = subject.seen.copy()
+        seen, found.doubtful = subject.seen.copy(), bool(subject.doubtful)
         seen[found.vertices] = False
         points = template.seat(subject.points).apply(subject.points)
         sides = zip(template.with_mirror(points), template.with_mirror(seen), strict=True)
@@ -58,6 +63,8 @@ def screen(template: Template, files: Mapping[str, Path]) -> dict[str, Findings]
     for repeat, original in _repeats(np.array(details), table[:, 0], template, sites):
         findings[names[repeat]].repeats = names[original]
     distinct = np.flatnonzero([found.repeats is None for found in findings.values()])
+    for alien in distinct[_alien(table[distinct, 0])]:
+        findings[names[alien]].alien = True
     for region, vertices in template.regions.items():
         within = np.flatnonzero(np.isin(sites, vertices))
         for odd in distinct[_odd(table[:, :, within][distinct], template, sites[within])]:
@@ -103,6 +110,15 @@ def _lesions(template: Template, subject: Subject, limits: Floats) -> Findings:
             causes[name] = SPIKE
     named = np.isin(region, [region[template.regions[name][0]] for name in causes])
     return Findings(causes, np.flatnonzero(mean.grow((holes | spikes) & named, 3)).astype(np.int32))
+
+
+def _alien(table: Floats) -> Flags:
+    """Of subjects (S, n, 4), those that are several times as far from the median shape as is usual, size apart."""
+    middle, gaps = np.median(table[..., :3], axis=0), []
+    for row in table:
+        gaps.append(procrustes_distance(row[:, :3], middle, row[:, 3] + 1e-3, scale=True))
+    usual = max(np.median(gaps), 0.005 * np.sqrt(middle.var(0).sum()))
+    return (np.array(gaps) > _ALIEN * usual) & (len(table) > 3)
 
 
 def _odd(table: Floats, template: Template, sites: Indices) -> Flags:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,8 @@ class Subject:
     """(4, 4): from the template's frame to the case's."""
     edges: Floats
     """(k, 4): where the scan ends, in the case's frame."""
+    doubtful: bool = False
+    """Whether another pose fits as well."""
 
     @property
     def pose(self) -> Pose:
@@ -44,7 +46,7 @@ class Subject:
     @classmethod
     def load(cls, path: Path) -> Subject:
         with np.load(path) as arrays:
-            return cls(*(arrays[field.name] for field in fields(cls)))
+            return cls(**arrays)
 
     def save(self, path: Path) -> None:
         write_file(path, lambda staged: np.savez(staged, **asdict(self)))

@@ -67,12 +67,14 @@ class Trial:
         twin = np.arange(len(mean.points)) if template.twin is None else template.twin
         start = np.full((len(SCALES_MM), FIELDS, 2), 0.02)
         start[0, SHEET_FIELDS:], start[-1, :SHEET_FIELDS], start[-1, :, 1] = 0, 0, 0
+        unit = template.unit if anatomy is None else 1.0
+        start[:, :SHEET_FIELDS] *= unit**2
         start[..., 1] *= template.twin is not None
         if anatomy is None:
             start[:, 1:SHEET_FIELDS], anchors, sheet = 0, mean.points, np.zeros(len(twin), bool)
         else:
             anchors, sheet = anatomy.middle(mean.points, mean.smooth(mean.normals, 2)), anatomy.inner
-        amplitudes, scales = roughness.amplitudes(self._typical, twin), SCALES_MM * round(template.unit, 1)
+        amplitudes, scales = roughness.amplitudes(self._typical, twin), SCALES_MM * unit
         residual = Residual(scales, start, amplitudes, anchors.astype(np.float32), sheet, twin.astype(np.int32))
         folds = self._folds(residual)
         residual = fit_weights(residual, mean.normals, folds)

@@ -51,7 +51,7 @@ class Samples:
 
     def without_faces(self, planes: Floats) -> Self:
         """Forget the samples on flat cuts."""
-        keep = ~on_or_beyond(self.points, planes)
+        keep = beyond(self.points, planes) < -2 * self._flatness
         return replace(self, points=self.points[keep], normals=self.normals[keep])
 
     def ended_at(self, planes: Floats) -> Self:
@@ -63,7 +63,7 @@ class Samples:
         hull = ConvexHull(self.points[::3], qhull_options="QJ")
         size = Surface(hull.points, hull.simplices).cell_areas
         planes = hull.equations[np.argsort(-size)[:80]]
-        touch = self.points @ planes[:, :3].T + planes[:, 3] > -FLAT_CUT_TOLERANCE_MM
+        touch = self.points @ planes[:, :3].T + planes[:, 3] > -self._flatness
         touch &= self.normals @ planes[:, :3].T > 0.85
         cuts = []
         while (contact := touch.sum(0)).max() > least:
@@ -129,6 +129,11 @@ class Samples:
         step = radius / 8
         slopes = [(at(step * way) - at(-step * way))[:, None] / (2 * step) * way for way in tangents(normals)]
         return at(0 * points), np.sum(slopes, axis=0)
+
+    @property
+    def _flatness(self) -> float:
+        """A voxel's step, but less on a bone that is small beside that."""
+        return min(FLAT_CUT_TOLERANCE_MM, self.normal_weight / 3)
 
     @cached_property
     def _tree(self) -> cKDTree:

@@ -26,6 +26,8 @@ class Start:
     pose: Pose
     inside_out: bool = False
     rival: float = 0.0
+    others: tuple[Pose, ...] = ()
+    """Starts that end elsewhere, and match about as well."""
 
 
 def choose_start(
@@ -64,7 +66,12 @@ def choose_start(
     best = max(score for score, *_ in tried)
     score, start, ended = tried[0] if tried[0][0] >= AS_GOOD * best else max(tried, key=lambda each: each[0])
     others = [other for other, _, pose in tried if degrees_between(pose, ended) > DISTINCT_DEGREES]
-    return replace(start, rival=max(others, default=0.0) / max(score, 1e-9))
+    ends, rivals = [ended], []
+    for other, begun, pose in sorted(tried, key=lambda each: -each[0]):
+        distinct = all(degrees_between(pose, end) > DISTINCT_DEGREES for end in ends)
+        if distinct and other > AS_GOOD * score and begun.inside_out == start.inside_out:
+            ends, rivals = [*ends, pose], [*rivals, begun.pose]
+    return replace(start, rival=max(others, default=0.0) / max(score, 1e-9), others=tuple(rivals))
 
 
 def choose_image_start(

@@ -16,7 +16,7 @@ from cranioshape.model.covariance import FIELDS, Covariance, Probes, Residual
 SCALES_MM = np.array([5.0, 13.0, 35.0, 90.0, np.inf])
 _SMOOTHING_ROUNDS = (4, 20, 100)  # on the mesh: they split the departures into the three finest scales
 _VERTEX_MM2 = 5.0  # on a mesh with so much area per vertex
-_TRAINING_NOISE_MM = 0.05
+_NOISE_PER_SCALE = 0.01  # of the finest: 0.05 mm on a skull
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def coverage(residual: Residual, normals: Floats, folds: Sequence[Fold], radius:
     inside = []
     for fold in folds:
         covariance, sides, values = fold.expected(residual, normals)
-        matrix = covariance.between(sides[0], sides).astype(float) + _TRAINING_NOISE_MM**2 * np.eye(len(values))
+        matrix = covariance.between(sides[0], sides).astype(float) + _noise(residual) * np.eye(len(values))
         precision, anchors = np.linalg.inv(matrix), sides[0].anchors
         for hidden in distances(anchors[farthest_points(anchors, 12)], anchors) < radius:
             spread = np.linalg.inv(precision[np.ix_(hidden, hidden)])
@@ -96,10 +96,14 @@ def coverage(residual: Residual, normals: Floats, folds: Sequence[Fold], radius:
     return float(np.mean(inside))
 
 
+def _noise(residual: Residual) -> float:
+    return float(_NOISE_PER_SCALE * residual.scales[0]) ** 2
+
+
 def _evidence(covariance: Covariance, sides: tuple[Probes, Probes], values: Floats) -> Floats:
     """Per weight, the energy that the shapes show and the energy that the covariance expects: equal at the optimum."""
     matrix = covariance.between(sides[0], sides, lower_only=True)
-    regression = Regression(matrix, values, np.full(len(values), _TRAINING_NOISE_MM**2))
+    regression = Regression(matrix, values, np.full(len(values), _noise(covariance.residual)))
     # A subject far rougher than the rest has artefacts, and is scaled down to twice their energy.
     energy = (regression.whitened**2).mean(0)
     pulls = (regression.weights * np.sqrt(np.minimum(1, 2 * np.median(energy) / energy))).astype(np.float32)
