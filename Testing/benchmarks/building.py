@@ -117,7 +117,8 @@ def prepare(file, seed, flagged, work):
 
 
 def modes_error(model_file, file):
-    return fitting.run_case(cranioshape.load_model(model_file).part("cranium"), file, [False])[0, :, :2].mean(1)
+    model = cranioshape.load_model(model_file)
+    return fitting.run_case(model.parts.get("cranium", model), file, [False])[0, :, :2].mean(1)
 
 
 def damaged(work):
