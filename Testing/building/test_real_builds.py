@@ -53,6 +53,8 @@ def test_the_model_is_a_whole_skull_on_its_references_terms(hospital, skull, sha
         skull.info["terms"],
     )
     assert "population" not in built.info
+    with pytest.raises(cranioshape.InputError, match="without size"):
+        cranioshape.reconstruct("any.nrrd", model=built.joint.whole(built.info | {"size": "removed"}))
     result = cranioshape.reconstruct(shared / "data/skullfix/validation/defective/003.nrrd", model=built)
     assert dice(result.implant_mask, sitk.ReadImage(shared / "data/skullfix/validation/implant/003.nrrd")) > 0.85
 

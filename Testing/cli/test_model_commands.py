@@ -30,10 +30,10 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def test_info_describes_the_shipped_model(run, model):
+def test_info_describes_the_shipped_model(run, skull):
     info = json.loads(run("info"))
-    assert (info["points"], info["modes"], info["can_reconstruct"]) == (len(model.mean.points), model.rank, True)
-    assert info["total_variance"] == pytest.approx((model.modes.basis.astype(float) ** 2).sum())
+    assert (info["points"], info["modes"], info["can_reconstruct"]) == (len(skull.mean.points), skull.rank, True)
+    assert info["total_variance"] == pytest.approx((skull.modes.basis.astype(float) ** 2).sum())
     assert "CC BY-NC-SA" in info["terms"]
     assert "India" in info["provenance"]["population"]
 

@@ -69,9 +69,11 @@ def test_the_shipped_model_states_its_population_terms_and_credits(model):
     ("change", "words"),
     [
         ({"header": np.frombuffer(b'{"format": "cranioshape-model", "version": 2}', np.uint8)}, "newer release"),
-        ({"mean": np.array([print], object)}, "damaged or not"),
-        ({"mean": np.zeros((5, 3))}, "damaged or not"),
-        ({"triangles": np.array([[0, 1, 10**6]])}, "damaged or not"),
+        ({"cranium/mean": np.array([print], object)}, "damaged or not"),
+        ({"cranium/mean": np.zeros((5, 3))}, "damaged or not"),
+        ({"mandible/triangles": np.array([[0, 1, 10**6]])}, "damaged or not"),
+        ({"hinge/pins": np.array([0, 1, 10**6])}, "damaged or not"),
+        ({"hinge/gaps": np.full((3, 3), np.nan)}, "damaged or not"),
     ],
 )
 def test_a_newer_or_tampered_model_is_refused(tmp_path, change, words):

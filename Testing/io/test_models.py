@@ -113,7 +113,7 @@ def test_a_foreign_model_fits_and_completes_but_does_not_reconstruct(shared):
     kept = truth.points[:, 0] < np.quantile(truth.points[:, 0], 0.75)
     completed = cranioshape.complete(truth.part(kept), model=path).surface
     assert np.linalg.norm(completed.points - truth.points, axis=1)[~kept].mean() < 0.5
-    with pytest.raises(InputError, match="not a skull model"):
+    with pytest.raises(InputError, match="no calibrated covariance"):
         cranioshape.reconstruct(truth, model=path)
 
 

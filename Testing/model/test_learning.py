@@ -57,6 +57,7 @@ def test_calibration_recovers_the_weights_of_synthetic_shapes():
     modes, sites = LowRankProcess(sphere.points, np.zeros((count, 3, 1))), np.arange(count)
     sides = Covariance(modes, true).sides(sites, sphere.normals)
     heights = np.linalg.cholesky(Covariance(modes, true).between(sides[0], sides)) @ rng.normal(size=(count, 200))
+    heights += rng.normal(0, 0.08, heights.shape)  # a hundredth of the finest scale, as the calibration assumes
     fold = Fold(
         modes.marginal(np.concatenate([sites, twin])), sphere.points + heights.T[:, :, None] * sphere.normals, sites
     )

@@ -38,23 +38,23 @@ def save_file(panel, path, *answers):
         user.press(panel.ui.saveButton)
 
 
-def test_the_mean_is_shown_with_its_population_and_terms(app, panel, model):
-    assert np.allclose(shown_lps(panel), model.mean.points, atol=1e-3)
-    assert model.info["population"] in panel.ui.infoLabel.text
-    assert model.info["terms"] in panel.ui.termsLabel.text
+def test_the_mean_is_shown_with_its_population_and_terms(app, panel, skull):
+    assert np.allclose(shown_lps(panel), skull.mean.points, atol=1e-3)
+    assert skull.info["population"] in panel.ui.infoLabel.text
+    assert skull.info["terms"] in panel.ui.termsLabel.text
     assert panel.ui.termsLabel.visible
     red, _, blue = scenery.centre_colour(app.three_d)
     assert red > blue, "the view shows its background, not bone"
 
 
-def test_sliders_are_in_sd_and_reset(panel, model):
+def test_sliders_are_in_sd_and_reset(panel, skull):
     slide(panel, 0, 2.0)
     slide(panel, 2, -1.5)
-    assert np.allclose(shown_lps(panel), model.instance(np.array([2.0, 0.0, -1.5])).points, atol=1e-3)
+    assert np.allclose(shown_lps(panel), skull.instance(np.array([2.0, 0.0, -1.5])).points, atol=1e-3)
 
     user.press(panel.explore.ui.resetButton)
 
-    assert np.allclose(shown_lps(panel), model.mean.points, atol=1e-3)
+    assert np.allclose(shown_lps(panel), skull.mean.points, atol=1e-3)
     assert set(slider_values(panel)) == {0.0}
     assert len(slicer.util.getNodes("Skull model*")) == 1
 
@@ -117,15 +117,15 @@ def test_a_part_is_explored_as_it_was_learned(toy_panel):
     assert toy_panel.logic.skull.GetDisplayNode().GetColorNode().GetColorName(0) == "mandible"
 
 
-def test_variability_has_a_legend_and_outlasts_a_slider(panel, model):
+def test_variability_has_a_legend_and_outlasts_a_slider(panel, skull):
     user.choose(panel.explore.ui.viewBox, "Variability (mm)")
     slide(panel, 1, 1.0)
-    skull = panel.logic.skull
-    assert skull.GetDisplayNode().GetScalarVisibility()
-    assert skull.GetDisplayNode().GetActiveScalarArray().GetRange()[1] == pytest.approx(model.variability().max())
-    assert scenery.legend_of(skull).GetTitleText() == "Variability (mm)"
+    node = panel.logic.skull
+    assert node.GetDisplayNode().GetScalarVisibility()
+    assert node.GetDisplayNode().GetActiveScalarArray().GetRange()[1] == pytest.approx(skull.variability().max())
+    assert scenery.legend_of(node).GetTitleText() == "Variability (mm)"
     user.choose(panel.explore.ui.viewBox, "Plain bone")
-    assert not scenery.legend_of(skull).GetVisibility()
+    assert not scenery.legend_of(node).GetVisibility()
 
 
 def test_each_bone_has_the_colour_beside_its_name(app, toy_panel):
@@ -196,7 +196,7 @@ def test_a_saved_scene_keeps_the_choices(toy_panel, reopen):
 
 @pytest.mark.filterwarnings("ignore:The modes")
 @pytest.mark.parametrize("dimension", [2, 3])
-def test_a_foreign_model_takes_the_place_of_the_skull(panel, tmp_path, dimension, model):
+def test_a_foreign_model_takes_the_place_of_the_skull(panel, tmp_path, dimension, skull):
     cranioshape.save_model(tmp_path / "ball.h5", small_model(dimension, rank=3))
     ball, ui = cranioshape.load_model(tmp_path / "ball.h5"), panel.explore.ui
     slide(panel, 5, 1.0)
@@ -212,7 +212,7 @@ def test_a_foreign_model_takes_the_place_of_the_skull(panel, tmp_path, dimension
 
     user.press(panel.ui.showButton)
 
-    assert len(shown_lps(panel)) == len(model.mean.points)
+    assert len(shown_lps(panel)) == len(skull.mean.points)
     assert sum("(synthetic)" in node.GetName() for node in slicer.util.getNodesByClass("vtkMRMLModelNode")) == 1
     assert not slicer.util.getNodesByClass("vtkMRMLMarkupsNode")
 
@@ -232,12 +232,12 @@ def test_a_name_of_no_format_is_refused(toy_panel, tmp_path):
     assert not toy_panel.ui.savedLabel.visible
 
 
-def test_a_file_that_is_no_model_leaves_the_skull(panel, tmp_path, model):
+def test_a_file_that_is_no_model_leaves_the_skull(panel, tmp_path, skull):
     (tmp_path / "notes.h5").write_text("notes")
     open_file(panel, tmp_path / "notes.h5")
     assert "notes.h5 is damaged" in panel.ui.errorLabel.text
     slide(panel, 0, 1.0)
-    assert np.allclose(shown_lps(panel), model.mode(0).points, atol=1e-3)
+    assert np.allclose(shown_lps(panel), skull.mode(0).points, atol=1e-3)
 
 
 def test_a_scene_whose_model_file_has_gone_says_so(toy_panel, tmp_path):

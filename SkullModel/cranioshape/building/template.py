@@ -107,8 +107,9 @@ class Template:
             spacing *= 1.1
         bend = [(150, 7 * size), (60, 3 * size), (22, 1.5 * size**0.5)]
         swell = [(150, 0.8 * size), (25, 0.7 * size**0.5)]
-        data = dict(self.model.point_data)
-        for name, terms, rank, height in (("bending", bend, 170, unit**0.5), ("swelling", swell, 110, unit**0.5)):
+        # A small bone varies more for its size than a skull, but only up to a point.
+        data, height = dict(self.model.point_data), min(unit**0.5, 1.7 * unit)
+        for name, terms, rank in (("bending", bend, 170), ("swelling", swell, 110)):
             first, *others = (Gaussian(width * unit, sd * height) for width, sd in terms)
             expansion = through_nodes(sum(others, first), nodes, nodes, np.full(len(nodes), 1 / len(nodes)))
             data[name] = expansion.truncated(rank).basis(mean.points).astype(np.float32)

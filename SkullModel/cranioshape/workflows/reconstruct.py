@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface, join
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
@@ -58,8 +59,10 @@ def reconstruct(
     tell(0.0, "Reading the input")
     model = model if isinstance(model, ShapeModel) else load_model(model)
     model = model.parts.get("cranium", model)
-    anatomy = Anatomy.of_point_data(model.point_data)
     model.require_residual()
+    anatomy = Anatomy.of_point_data(model.point_data)
+    if model.info.get("size") == "removed":
+        raise InputError("The model was built without size, and an implant is in mm. Build it again without --scale.")
     placed = Placed.of(labelled_points(landmarks), model.landmarks)
     bone = bone_from(load_source(source))
 
