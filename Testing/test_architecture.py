@@ -79,7 +79,9 @@ def test_the_rules_catch_a_breach(part, line):
 
 def test_the_command_line_starts_without_the_heavy_libraries():
     code = "import sys, cranioshape.cli.main; print(*{'numpy', 'scipy', 'SimpleITK', 'vtkmodules'} & set(sys.modules))"
-    run = subprocess.run([sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True, check=True)
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, encoding="utf-8", check=True
+    )
     assert not run.stdout.strip()
 
 

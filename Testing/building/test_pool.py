@@ -34,7 +34,7 @@ def start(tmp_path, code):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
-        text=True,
+        encoding="utf-8",
         start_new_session=True,
     )
 

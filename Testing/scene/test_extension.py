@@ -80,7 +80,7 @@ def test_the_installed_tree_opens_lightly_and_passes_its_self_tests(listed, tmp_
         cwd=tmp_path,
         env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")},
         capture_output=True,
-        text=True,
+        encoding="utf-8",
     )
     assert run.returncode == 0, run.stderr
     assert run.stdout.splitlines() == [f"{name} passed" for name in MODULES]

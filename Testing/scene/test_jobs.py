@@ -96,5 +96,7 @@ def test_a_missing_interpreter_is_an_error(panel, load, case, monkeypatch):
 
 def test_the_workers_interpreter_does_not_have_the_package(app, tmp_path):
     """Every other test of the worker thereby shows that it needs no pip installation."""
-    attempt = subprocess.run([app.launcher, "-c", "import cranioshape"], cwd=tmp_path, capture_output=True, text=True)
+    attempt = subprocess.run(
+        [app.launcher, "-c", "import cranioshape"], cwd=tmp_path, capture_output=True, encoding="utf-8"
+    )
     assert "cranioshape is not installed in Slicer" in attempt.stderr

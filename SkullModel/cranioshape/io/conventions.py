@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from cranioshape.errors import InputError
 
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _STDERR = 2
+_ONE_READER = threading.RLock()  # two threads would each restore what the other had replaced
 
 
 class UnsupportedError(InputError):
@@ -58,14 +60,15 @@ def require_file(path: Path) -> None:
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Drop what ITK and VTK print from C++ about a damaged file, so that our one line stands alone."""
-    if sys.__stderr__ is None:  # a windowed application has no such stream
-        yield
-        return
-    saved = os.dup(_STDERR)
-    try:
-        with Path(os.devnull).open("wb") as sink:
-            os.dup2(sink.fileno(), _STDERR)
-        yield
-    finally:
-        os.dup2(saved, _STDERR)
-        os.close(saved)
+    with _ONE_READER:
+        if sys.__stderr__ is None:  # a windowed application has no such stream
+            yield
+            return
+        saved = os.dup(_STDERR)
+        try:
+            with Path(os.devnull).open("wb") as sink:
+                os.dup2(sink.fileno(), _STDERR)
+            yield
+        finally:
+            os.dup2(saved, _STDERR)
+            os.close(saved)

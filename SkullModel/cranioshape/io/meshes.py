@@ -48,15 +48,16 @@ def read_mesh(path: str | os.PathLike[str]) -> Surface:
     ending = ending_of(path, MESH_READERS, "meshes")
     if ending == ".ply" and not is_whole_ply(path):
         raise InputError(f"{path.name} is cut short or not a PLY file. Export or copy it again.")
-    reader, complaints, usual = MESH_READERS[ending](), vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
+    reader, complaints = MESH_READERS[ending](), vtkStringOutputWindow()
     reader.SetFileName(str(path))
     # The legacy reader tells of a short file only by a global warning, and returns whatever was in memory.
-    vtkOutputWindow.SetInstance(complaints)
-    try:
-        with quiet_libraries():
+    with quiet_libraries():
+        usual = vtkOutputWindow.GetInstance()
+        vtkOutputWindow.SetInstance(complaints)
+        try:
             reader.Update()
-    finally:
-        vtkOutputWindow.SetInstance(usual)
+        finally:
+            vtkOutputWindow.SetInstance(usual)
     failed = "error" in str(complaints.GetOutput()).lower()
     if failed or not (surface := from_polydata(reader.GetOutput())).is_valid:
         raise InputError(f"{path.name} holds no readable surface. Export the mesh again, as STL, PLY, OBJ, VTK or VTP.")
