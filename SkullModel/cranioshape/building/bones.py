@@ -94,7 +94,7 @@ def _alone(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs, one_sided:
     found = _best(fitting, two_sided)
     if one_sided and not len(landmarks):
         flipped = {"points": target.points * FLIP_X, "normals": target.normals * FLIP_X}
-        mirrored = replace(target, edges=target.edges * [*FLIP_X, 1], **flipped)  # type: ignore[arg-type]
+        mirrored = replace(target, edges=target.edges * [*FLIP_X, 1], **flipped)
         if _OTHER_SIDE * _best(replace(fitting, target=mirrored), two_sided).cost < found.cost:
             raise InputError("Its mirror image fits far better, so it is from the other side. Mirror it first.")
     return found

@@ -66,7 +66,7 @@ def choose_start(
     best = max(score for score, *_ in tried)
     score, start, ended = tried[0] if tried[0][0] >= AS_GOOD * best else max(tried, key=lambda each: each[0])
     others = [other for other, _, pose in tried if degrees_between(pose, ended) > DISTINCT_DEGREES]
-    ends, rivals = [ended], []
+    ends, rivals = [ended], list[Pose]()
     for other, begun, pose in sorted(tried, key=lambda each: -each[0]):
         distinct = all(degrees_between(pose, end) > DISTINCT_DEGREES for end in ends)
         if distinct and other > AS_GOOD * score and begun.inside_out == start.inside_out:

@@ -84,9 +84,9 @@ class SurfaceFitting:
         """Leave alone what has no target nearby. `globally` draws it in, which folds a loose model onto a part."""
         modes, size = self.model.modes, self.size
         fit = last(descend(modes.truncated(1), start, [self.term(800), *self.pinned], size / np.geomspace(8, 20, 6)))
-        for rank, count, *scales in _WARY_STAGES[: 2 + finely]:
+        for rank, count, first, end, steps in _WARY_STAGES[: 2 + finely]:
             few = modes if rank is None else modes.truncated(rank)
-            fit = last(descend(few, fit, [self._wary(count), *self.pinned], size / np.geomspace(*scales)))
+            fit = last(descend(few, fit, [self._wary(count), *self.pinned], size / np.geomspace(first, end, steps)))
         return fit
 
     def _wary(self, count: int | None) -> SurfaceTerm:
