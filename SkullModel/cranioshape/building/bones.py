@@ -18,7 +18,6 @@ from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import Samples, beyond
 from cranioshape.fitting.snapping import offset_smoothly
-from cranioshape.fitting.start import choose_start
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.alignment import Pose, rotations_of
 from cranioshape.geometry.remesh import FLIP_X
@@ -73,7 +72,7 @@ def register_bone(
     offsets, seen = fitting.offsets(mean.moved_to(fit.points))
     seen &= np.abs(offsets) < template.unit
     judged, none = fitting.target.scanned(fit.points, 4 * template.unit), np.zeros(len(seen), bool)
-    check_landmarks(template, fit, landmarks)
+    check_landmarks(fitting, fit)
     require_share(mean, seen, ~none, LEAST_SEEN, "Only {:.0%} of the bone was found in it.")
     if fitting.term().agreement(fit, mean.size / 50)[1] < LEAST_EXPLAINED:
         require_share(mean, seen, judged, LEAST_MATCHED, "The reference does not fit it: {:.0%} matched.")
@@ -102,23 +101,12 @@ def _alone(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs, one_sided:
 
 def _best(fitting: SurfaceFitting, two_sided: bool) -> _Found:
     """A long bone fits roughly in several poses, so each is fitted in full. Of two as good, the first wins."""
-    model, landmarks = fitting.model, fitting.landmarks
-    begun = Fit(model.mean, np.zeros(0), landmarks.pose("rigid"))
-    start = choose_start(
-        model.modes,
-        begun,
-        fitting.term(),
-        fitting.pinned,
-        size=fitting.size,
-        freedom="rigid",
-        search=not landmarks.fix_the_pose,
-        two_sided=two_sided,
-    )
+    start, begun = fitting.placed("rigid", two_sided)
     fitting = replace(fitting, target=fitting.target.flipped()) if start.inside_out else fitting
     tried = [_from(fitting, replace(begun, pose=pose)) for pose in (start.pose, *start.others)]
-    if not landmarks.fix_the_pose:
+    if not fitting.landmarks.fix_the_pose:
         placed = min(tried, key=lambda each: each.cost).fit.pose
-        tried += [_from(fitting, replace(begun, pose=placed.after(spin))) for spin in _spins(model.mean)]
+        tried += [_from(fitting, replace(begun, pose=placed.after(spin))) for spin in _spins(fitting.model.mean)]
     best, *rest = (found for found in tried if found.cost < _AS_CHEAP * min(each.cost for each in tried) + 1e-9)
     return replace(
         best, doubtful=any(degrees_between(best.fit.pose, other.fit.pose) > DISTINCT_DEGREES for other in rest)

@@ -9,10 +9,10 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.building.subject import Subject
 from cranioshape.building.template import Template
 from cranioshape.errors import InputError
-from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import INDEPENDENT_AREA_MM2
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.sampling import thinned
 from cranioshape.geometry.surface import Surface, dot
@@ -28,10 +28,9 @@ def require_share(mean: Surface, seen: Flags, among: Flags, least: float, messag
         raise InputError(message.format(share))
 
 
-def check_landmarks(template: Template, fit: Fit, landmarks: LandmarkPairs) -> None:
-    if len(landmarks):
-        vertices = cKDTree(template.mean.points).query(landmarks.source)[1]
-        gaps = np.linalg.norm(fit.points[vertices] - landmarks.target, axis=1)
+def check_landmarks(fitting: SurfaceFitting, fit: Fit) -> None:
+    if len(landmarks := fitting.landmarks):
+        gaps = np.linalg.norm(fit.points[fitting.landmark_vertices] - landmarks.target, axis=1)
         excess = gaps / np.sqrt(np.einsum("kii->k", landmarks.covariances) / 3)
         if excess.max() > _LANDMARK_LIMIT_SD:
             raise InputError(

@@ -39,8 +39,8 @@ def register_cranium(template: Template, source: sitk.Image | Surface, landmarks
     if doubtful and landmarks.fix_the_pose:
         start, doubtful = Fit(mean, np.zeros(0), landmarks.pose("rigid")), False
     sites = spread(mean.points, np.where(anatomy.wall, 7.0, 4.0))
-    pinned = SurfaceFitting(template.model, target, landmarks, "geman-mcclure").observations
-    fit = last(fit_surface(prior, start, target, sites, np.geomspace(6, 1.8, 14).tolist(), pinned))
+    fitting = SurfaceFitting(template.model, target, landmarks, "geman-mcclure")
+    fit = last(fit_surface(prior, start, target, sites, np.geomspace(6, 1.8, 14).tolist(), fitting.observations))
     bare = bare_vertices(fit, anatomy, target)
     offsets, lost = surface_offsets(fit.points, fit.normals, target, 4.0), np.zeros(len(bare), bool)
     for hole in find_holes(fit, anatomy, bare):
@@ -49,7 +49,7 @@ def register_cranium(template: Template, source: sitk.Image | Surface, landmarks
     fit = snap(fit, target, ~lost, [(2.0, 20.0), (1.5, 3.0), (1.0, 0.5)])
     seen = ~lost & (np.abs(surface_offsets(fit.points, fit.normals, target, 2.0)) < 1.0)
     judged = ~lost & target.scanned(fit.points, 8.0)
-    check_landmarks(template, fit, landmarks)
+    check_landmarks(fitting, fit)
     _check_cranium(mean, anatomy, seen, judged, doubtful)
     if bone.step > COARSEST_MM:  # thick slices blur what lies along them, which would teach too thick a crown
         axis = unit(np.linalg.inv(bone.grid.steps)[:, bone.grid.spacing.argmax()])

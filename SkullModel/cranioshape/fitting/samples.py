@@ -49,9 +49,12 @@ class Samples:
         """Add edges of the scan."""
         return replace(self, edges=np.concatenate([self.edges, planes]))
 
+    def on_or_beyond(self, points: Floats, planes: Floats) -> Flags:
+        return beyond(points, planes) >= -2 * self._flatness
+
     def without_faces(self, planes: Floats) -> Self:
         """Forget the samples on flat cuts."""
-        keep = beyond(self.points, planes) < -2 * self._flatness
+        keep = ~self.on_or_beyond(self.points, planes)
         return replace(self, points=self.points[keep], normals=self.normals[keep])
 
     def ended_at(self, planes: Floats) -> Self:
@@ -146,10 +149,6 @@ def grid_edges(grid: Grid) -> Floats:
     axes = unit(np.linalg.inv(grid.steps).T)
     normals = np.concatenate([axes, -axes])
     return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
-
-
-def on_or_beyond(points: Floats, planes: Floats) -> Flags:
-    return beyond(points, planes) >= -2 * FLAT_CUT_TOLERANCE_MM
 
 
 def beyond(points: Floats, planes: Floats) -> Floats:

@@ -17,6 +17,7 @@ from cranioshape.fitting.nonrigid import coarse_to_fine
 from cranioshape.fitting.registration import Fit, Freedom, Term, conditioning, descend, last
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly
+from cranioshape.fitting.start import Start, choose_start
 from cranioshape.geometry.alignment import motion_design
 from cranioshape.geometry.sampling import spacing_for, thinned
 from cranioshape.geometry.surface import Surface, dot, unit
@@ -72,6 +73,21 @@ class SurfaceFitting:
         sites, areas = thinned(mean, count or _SITES[mean.dimension])
         redundancy = np.maximum((patch or self.size / 12) ** (mean.dimension - 1) / areas, 1)
         return SurfaceTerm(self.target, sites, redundancy, self.loss, spacing_for(mean, len(sites)), adaptive=True)
+
+    def placed(self, freedom: Freedom, two_sided: bool) -> tuple[Start, Fit]:
+        """The start, searched for unless the landmarks or the `freedom` settle it, and the mean in that pose."""
+        begun = Fit(self.model.mean, np.zeros(0), self.landmarks.pose(freedom))
+        start = choose_start(
+            self.model.modes,
+            begun,
+            self.term(),
+            self.pinned,
+            size=self.size,
+            freedom=freedom,
+            search=freedom != "fixed" and not self.landmarks.fix_the_pose,
+            two_sided=two_sided,
+        )
+        return start, replace(begun, pose=start.pose)
 
     def best_of(self, starts: Sequence[Fit]) -> tuple[float, Fit]:
         """Of rough fits from several starts in a scan that holds much else, the best, and the share that it matches."""

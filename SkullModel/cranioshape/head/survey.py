@@ -7,7 +7,6 @@ import numpy as np
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import fit_surface
 from cranioshape.fitting.registration import Fit, last
-from cranioshape.fitting.samples import on_or_beyond
 from cranioshape.fitting.snapping import surface_offsets
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import spread
@@ -85,7 +84,8 @@ def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Fl
     """`saw_cuts` are planes that took a cap off the skull. Their faces can lie too flat to be told by their slope."""
     offsets = surface_offsets(fit.points, fit.normals, target, REACH_MM)
     sheets, hollow = find_sheets(fit, anatomy, target.solid, offsets)
-    sawn = on_or_beyond(fit.points + np.nan_to_num(offsets)[:, None] * fit.normals, saw_cuts) & anatomy.braincase
+    found = fit.points + np.nan_to_num(offsets)[:, None] * fit.normals
+    sawn = target.on_or_beyond(found, saw_cuts) & anatomy.braincase
     sheets &= ~fit.shape.grow(sawn, 4)
     offsets[sheets | sawn] = np.nan
     bare = bare_vertices(fit, anatomy, target)

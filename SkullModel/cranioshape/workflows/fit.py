@@ -17,7 +17,7 @@ from cranioshape.fitting.matching import Loss
 from cranioshape.fitting.pairs import TARGET_SAMPLES
 from cranioshape.fitting.registration import Fit, Freedom
 from cranioshape.fitting.samples import Samples
-from cranioshape.fitting.start import Start, choose_start
+from cranioshape.fitting.start import Start
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface
@@ -240,20 +240,9 @@ def _samples(model: ShapeModel, thing: Thing, pose: Freedom) -> Samples:
 
 
 def _start(fitting: SurfaceFitting, thing: Thing, freedom: Freedom) -> tuple[Start, Fit]:
-    model, search = fitting.model, freedom != "fixed" and not fitting.landmarks.fix_the_pose
-    begun = Fit(model.mean, np.zeros(0), fitting.landmarks.pose(freedom))
+    model, search = fitting.model, not fitting.landmarks.fix_the_pose
     two_sided = thing.mesh is not None and (thing.mesh.is_open or model.mean.is_open)
     if search and Anatomy.describes(model.point_data) and not two_sided and freedom == "rigid":
         location = locate(model.mean, model.modes, fitting.target)
         return Start(location.fit.pose, rival=location.rival), location.fit
-    start = choose_start(
-        model.modes,
-        begun,
-        fitting.term(),
-        fitting.pinned,
-        size=fitting.size,
-        freedom=freedom,
-        search=search,
-        two_sided=two_sided,
-    )
-    return start, replace(begun, pose=start.pose)
+    return fitting.placed(freedom, two_sided)
