@@ -1,9 +1,16 @@
-"""CT series written as scanners write them, of a scene whose every value is known."""
+"""CT and MR series written as scanners write them, of a scene whose every value is known."""
 
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset, FileDataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import (
+    CTImageStorage,
+    EnhancedCTImageStorage,
+    EnhancedMRImageStorage,
+    ExplicitVRLittleEndian,
+    MRImageStorage,
+    generate_uid,
+)
 
 CENTRE = np.array([3.0, -4.0, 21.0])
 RADIUS = 12.0
@@ -33,13 +40,41 @@ def slices(heights=EVEN, *, tilt=0.0, scene=ball, shape=(48, 60), spacing=(1.1, 
         data.update(usual | {"SOPInstanceUID": generate_uid(), "ImagePositionPatient": position.round(5).tolist()})
         data.update(tags)
         values = scene(position + rows * spacing[0] * down + columns * spacing[1] * across)
-        data.PixelData = np.rint((values - data.RescaleIntercept) / data.RescaleSlope).astype("<i2").tobytes()
+        data.PixelData = (
+            np.rint((values - data.RescaleIntercept) / data.RescaleSlope).astype(int).astype("<i2").tobytes()
+        )
         found.append(data)
     return found
 
 
+def bright_ball(points):
+    """60,000 inside, which needs 16 bits without a sign, and 0 outside."""
+    return 30 * (ball(points) + 1000)
+
+
+def mr_slices(heights=EVEN, *, scene=bright_ball, **tags):
+    usual = {"Modality": "MR", "SOPClassUID": MRImageStorage, "ImageType": ["ORIGINAL", "PRIMARY", "M", "ND"]}
+    usual |= {"SeriesNumber": 5, "RescaleIntercept": 0, "EchoTime": 3}
+    return slices(heights, scene=scene, **usual | tags)
+
+
+def unscaled(datasets):
+    for data in datasets:
+        del data.RescaleSlope, data.RescaleIntercept
+    return datasets
+
+
+def turned(datasets, rotation):
+    """The slices, turned about the centre of the ball."""
+    for data in datasets:
+        data.ImagePositionPatient = ((data.ImagePositionPatient - CENTRE) @ rotation.T + CENTRE).round(5).tolist()
+        axes = np.reshape(data.ImageOrientationPatient, (2, 3)) @ rotation.T
+        data.ImageOrientationPatient = axes.ravel().round(7).tolist()
+    return datasets
+
+
 def multi_frame(datasets):
-    """The slices as one enhanced CT."""
+    """The slices as one enhanced CT or MR."""
 
     def item(**tags):
         data = Dataset()
@@ -64,6 +99,14 @@ def multi_frame(datasets):
         )[0]
         for data in datasets
     ]
+    if first.Modality == "MR":
+        whole.SOPClassUID, whole.ImageType = EnhancedMRImageStorage, ["ORIGINAL", "PRIMARY", "MIXED", "NONE"]
+        del whole.EchoTime
+        for group, data in zip(whole.PerFrameFunctionalGroupsSequence, datasets, strict=True):
+            group.MREchoSequence = item(EffectiveEchoTime=float(data.EchoTime))
+            group.MRDiffusionSequence = item(DiffusionBValue=data.get("DiffusionBValue", 0.0))
+            part = "PHASE" if "P" in data.ImageType else "MAGNITUDE"
+            group.MRImageFrameTypeSequence = item(ComplexImageComponent=part)
     return [whole]
 
 

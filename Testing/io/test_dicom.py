@@ -8,17 +8,41 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from pydicom.uid import ImplicitVRLittleEndian, RLELossless
+from scipy.spatial.transform import Rotation
 
 import cranioshape
 from cranioshape.errors import InputError
 from cranioshape.geometry.slices import slanted_sides, widest_step
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.head.bone import bone_from
+from cranioshape.io.dicom import read_dicom
 from cranioshape.io.dicom_headers import Frame, Header
 from cranioshape.io.dicom_pixels import Pixels
+from cranioshape.io.dicom_series import sort_into_series
 from cranioshape.workflows.inputs import load_source
-from dicom_files import CENTRE, EVEN, PATIENT, RADIUS, ball, multi_frame, scout, slices, write, write_index
+from dicom_files import (
+    CENTRE,
+    EVEN,
+    PATIENT,
+    RADIUS,
+    ball,
+    bright_ball,
+    mr_slices,
+    multi_frame,
+    scout,
+    slices,
+    turned,
+    unscaled,
+    write,
+    write_index,
+)
 
+BOTH = ("ct", "mr")
+PHASE = ["ORIGINAL", "PRIMARY", "P", "ND"]
+PLANES = {
+    name: Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
+    for name, angles in {"sagittal": (-90, 0, 90), "coronal": (-90, 0, 0), "oblique": (-70, 12, 100)}.items()
+}
 UNEVEN = np.r_[np.arange(0, 18, 1.0), 18.4, np.arange(20, 44, 2.5)]
 
 
@@ -36,9 +60,9 @@ def assert_ball_in_place(image, tolerance=0.2):
     assert np.ptp(points, axis=0) == pytest.approx(2 * RADIUS, abs=0.5)
 
 
-def refusal(path):
+def refusal(path, modalities=("ct",)):
     with pytest.raises(InputError) as caught:
-        load_source(path)
+        read_dicom(path, modalities)
     assert "\n" not in str(caught.value)
     assert "Doe" not in str(caught.value)
     return str(caught.value)
@@ -49,7 +73,8 @@ def test_an_even_series_keeps_its_grid_and_no_identity(tmp_path):
     image = load_source(tmp_path)
     assert_is_the_even_ball(image)
     assert_is_the_even_ball(load_source(files[5]))
-    assert image.GetMetaDataKeys() == ()
+    assert {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()} == {"0008|0060": "CT"}
+    assert image.GetPixelID() == sitk.sitkInt16
 
 
 @pytest.mark.parametrize("tilt", [0, 18.5, -25])
@@ -170,7 +195,7 @@ def test_jpeg_ls_gives_the_values_of_its_plain_twin():
     folder = Path(pydicom.__file__).parent / "data" / "test_files"
     frame = Frame((0, 0, 0), (1, 0, 0, 0, 1, 0), (1, 1), slope=1, intercept=0)
     pixels = Pixels(Header(folder / "MR_small_jpeg_ls_lossless.dcm", shape=(64, 64), frames=(frame,)))
-    assert (pixels.hounsfield(0) == pydicom.dcmread(folder / "MR_small.dcm").pixel_array).all()
+    assert (pixels.rescaled(0, 0) == pydicom.dcmread(folder / "MR_small.dcm").pixel_array).all()
 
 
 def test_the_series_is_found_among_other_things(tmp_path):
@@ -213,6 +238,136 @@ def test_a_folder_without_a_ct_says_what_it_holds(tmp_path):
     assert "a scout" in refusal(file)
     write(tmp_path, slices(Modality="MR", SOPClassUID=pydicom.uid.MRImageStorage), "MR")
     assert "an MR series" in refusal(tmp_path)
+
+
+def assert_shows(image, scene, tolerance):
+    volume = Volume.of(image)
+    assert np.abs(volume.values.ravel() - scene(volume.grid.points)).max() <= tolerance
+
+
+@pytest.mark.parametrize("plane", PLANES)
+@pytest.mark.parametrize("form", [unscaled, multi_frame])
+def test_mr_keeps_its_values_and_places_and_no_identity(tmp_path, plane, form):
+    write(tmp_path, form(turned(mr_slices(), PLANES[plane])))
+    image = read_dicom(tmp_path, BOTH)
+    assert_shows(image, bright_ball, 1)
+    assert {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()} == {"0008|0060": "MR"}
+    assert "It is an MR series, not a CT. Give a CT series." in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("form", [list, multi_frame])
+@pytest.mark.parametrize(("slope", "intercept"), [(1523.7, 0), (1e-5, 0), (1.25, -4000)])
+def test_rescaled_mr_is_neither_clipped_nor_rounded(tmp_path, form, slope, intercept):
+    def scene(points):
+        return bright_ball(points) * slope + intercept
+
+    write(tmp_path, form(mr_slices(scene=scene, RescaleSlope=slope, RescaleIntercept=intercept)))
+    assert_shows(read_dicom(tmp_path, ("mr",)), scene, 0.52 * slope)
+
+
+@pytest.mark.parametrize("make", [mr_slices, lambda *args, **tags: slices(*args, RescaleIntercept=0, **tags)])
+def test_what_a_scan_in_grey_values_missed_or_padded_is_its_background(tmp_path, make):
+    datasets = make(UNEVEN, tilt=20, scene=lambda points: bright_ball(points) + 7)
+    for data in datasets:
+        data.PixelData = b"\xff" * 120 + data.PixelData[120:]
+        data.add_new("PixelPaddingValue", "US", 65535)
+    write(tmp_path, datasets)
+    values = sitk.GetArrayFromImage(read_dicom(tmp_path, BOTH))
+    assert (values.min(), np.median(values), values.max()) == (7, 7, 60007)
+
+
+def test_compressed_mr_keeps_its_highest_bit(tmp_path):
+    for method in ("RLE", "JPEG", "JPEG2000"):
+        for file in write(tmp_path / method, mr_slices()):
+            compress(file, method)
+        assert_shows(read_dicom(tmp_path / method, BOTH), bright_ball, 0.501)
+
+
+def test_a_ct_wins_over_mr_and_several_mr_series_are_named(tmp_path):
+    files = write(tmp_path, mr_slices(), "A")
+    write(tmp_path, mr_slices(EVEN[:20], SeriesNumber=7), "B")
+    assert "2 MR series: series 5 with 28 slices (A0), series 7 with 20 slices (B0)" in refusal(tmp_path, BOTH)
+    (ct, *_) = write(tmp_path, slices(), "C")
+    assert_is_the_even_ball(read_dicom(tmp_path, BOTH))
+    assert_shows(read_dicom(files[0], BOTH), bright_ball, 0.501)
+    assert "2 MR series" in refusal(tmp_path, ("mr",))
+    assert "It is a CT, not an MR series. Give a T1-weighted MR series." in refusal(ct, ("mr",))
+    with pytest.raises(ValueError, match="modalities"):
+        read_dicom(tmp_path, "mr")
+
+
+@pytest.mark.parametrize("form", [list, multi_frame])
+@pytest.mark.parametrize(
+    ("passes", "words"),
+    [
+        ([{}, {"EchoTime": 9}], "several echoes"),
+        ([{}, {"ImageType": PHASE}], "mixes magnitude and phase"),
+        ([{"ImageType": PHASE}], "phase images"),
+        ([{}, {"DiffusionBValue": 1000.0}], "a diffusion series"),
+        ([{"AcquisitionNumber": number} for number in range(3)], "a time or diffusion series"),
+    ],
+)
+def test_mr_that_is_not_one_anatomical_volume_is_explained_or_passed_over(tmp_path, form, passes, words):
+    write(tmp_path, form([data for tags in passes for data in mr_slices(EVEN[:9], SeriesInstanceUID="1.2", **tags)]))
+    assert words in refusal(tmp_path, BOTH)
+    write(tmp_path, mr_slices(), "T1")
+    assert read_dicom(tmp_path, BOTH).GetDepth() == len(EVEN)
+
+
+@pytest.mark.parametrize(("word", "words"), [("LOCALIZER", "a localiser"), ("MOSAIC", "mosaics"), ("ADC", "diffusion")])
+def test_mr_is_refused_by_its_image_type(tmp_path, word, words):
+    write(tmp_path, mr_slices(EVEN[:9], ImageType=["ORIGINAL", "PRIMARY", word]))
+    assert words in refusal(tmp_path, BOTH)
+
+
+def test_an_unmarked_localiser_is_known_by_its_planes(tmp_path):
+    for name, rotation in PLANES.items():
+        write(tmp_path, turned(mr_slices(EVEN[:9], SeriesInstanceUID="1.2"), rotation), name)
+    assert "localiser" in refusal(tmp_path, BOTH)
+
+
+def test_copies_of_mr_slices_are_no_time_series_and_a_short_one_is_named(tmp_path):
+    datasets = mr_slices()
+    write(tmp_path, datasets, "COPY")
+    file = write(tmp_path, datasets)[3]
+    assert_shows(read_dicom(tmp_path, BOTH), bright_ball, 0.501)
+    content = file.read_bytes()
+    for length in (400, len(content) - 48 * 60 * 2 - 12, len(content) - 2):
+        file.write_bytes(content[:length])
+        assert f"{file.name} is cut short" in refusal(tmp_path, BOTH)
+
+
+@pytest.mark.parametrize(
+    ("modality", "storage"),
+    [
+        ("CT", pydicom.uid.CTImageStorage),
+        ("CBCT", pydicom.uid.SecondaryCaptureImageStorage),
+        ("DX", pydicom.uid.XRay3DCraniofacialImageStorage),
+        ("XA", pydicom.uid.XRay3DAngiographicImageStorage),
+    ],
+)
+def test_a_cone_beam_ct_keeps_its_grey_values(tmp_path, modality, storage):
+    datasets = slices(scene=bright_ball, RescaleIntercept=0, Modality=modality)
+    datasets = multi_frame(datasets) if modality in ("DX", "XA") else unscaled(datasets)
+    for data in datasets:
+        data.SOPClassUID = storage
+    files = write(tmp_path, datasets)
+    image = read_dicom(tmp_path)
+    assert_shows(image, bright_ball, 0.501)
+    assert (image.GetPixelID(), image.GetMetaData("0008|0060")) == (sitk.sitkUInt16, "CT")
+    if modality != "CT":
+        assert sort_into_series(files)[0].problem, "the builder takes only what calls itself a CT"
+        write(tmp_path, slices(), "CT")
+        assert_is_the_even_ball(read_dicom(tmp_path))
+
+
+@pytest.mark.parametrize(("air", "gain", "signed"), [(-1000, 1, 0), (-32768, 1, 0), (-9000, 0.2, 1)])
+def test_grey_values_beyond_hounsfield_units_are_not_clipped(tmp_path, air, gain, signed):
+    def scene(points):
+        return air + gain * bright_ball(points) + 5 * (points[..., 0] + 25)
+
+    write(tmp_path, slices(scene=scene, RescaleIntercept=0 if signed else air, PixelRepresentation=signed))
+    assert_shows(read_dicom(tmp_path), scene, 0.51)
 
 
 def test_a_slice_cut_short_anywhere_is_named(tmp_path):

@@ -21,9 +21,14 @@ _WIDEST_STEP, _SIDES = "cranioshape_widest_step_mm", "cranioshape_scan_sides"
 
 
 def stack_slices(
-    read: Callable[[int], Floats], positions: Floats, steps: Floats, shape: tuple[int, int], outside: int
+    read: Callable[[int], Floats],
+    positions: Floats,
+    steps: Floats,
+    shape: tuple[int, int],
+    outside: float,
+    dtype: type[np.number],
 ) -> sitk.Image:
-    """An image of 16-bit values, from the slices `read(i)` of this `shape`, which are asked for in order.
+    """An image of this `dtype`, from the slices `read(i)` of this `shape`, which are asked for in order.
 
     Pixel `index` of slice i lies at `positions[i] + index @ steps`, with `steps` (2, 3) at right angles. The
     positions (n, 3) ascend along `cross(steps[1], steps[0])`. Slices that lie on an orthogonal grid keep it. Others
@@ -55,13 +60,13 @@ def stack_slices(
             return read(index)
         return ndimage.affine_transform(read(index), np.eye(2), -shifts[index], grid.shape[1:], order=1, mode="nearest")
 
-    values = np.full(grid.shape, outside, np.int16)
+    values = np.full(grid.shape, outside, dtype)
     for level, place in enumerate(places):
         below, above, weight = int(place), int(np.ceil(place)), float(place % 1)
         layer = placed(below) if below == above else (1 - weight) * placed(below) + weight * placed(above)
         row, column = np.floor((1 - weight) * shifts[below] + weight * shifts[above] + 0.5).astype(int)
         scanned = np.s_[row : row + shape[0], column : column + shape[1]]
-        values[level][scanned] = np.rint(layer[scanned])
+        values[level][scanned] = layer[scanned] if values.dtype.kind == "f" else np.rint(layer[scanned])
     image = Volume(values, grid).to_image()
     if not is_even:
         image.SetMetaData(_WIDEST_STEP, str(np.diff(heights).max()))

@@ -1,8 +1,9 @@
-"""A CT series as an image in Hounsfield units, with each slice at its own position."""
+"""A CT or MR series as an image, with each slice at its own position."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,46 +13,66 @@ from cranioshape.errors import InputError
 from cranioshape.geometry.slices import stack_slices
 from cranioshape.geometry.surface import unit
 from cranioshape.io.dicom_headers import is_dicom
-from cranioshape.io.dicom_pixels import LOWEST_HU, Pixels, damaged
+from cranioshape.io.dicom_kinds import Kind
+from cranioshape.io.dicom_pixels import Pixels, damaged
+from cranioshape.io.dicom_scale import scale_of
 from cranioshape.io.dicom_series import Series, sort_into_series
 from cranioshape.io.listing import printable, walk
 
+Modality = Literal["ct", "mr"]
+MODALITY_KEY = "0008|0060"
+
+_KINDS: dict[Kind, Modality] = {"ct": "ct", "cbct": "ct", "mr": "mr"}  # in order of preference
+_SAMPLED_SLICES = 5
 _SAME_PLACE_MM = 0.01
 _MOST_RIVALS = 0.25  # of the positions may hold two different slices, as where two slabs overlap
 _MOST_NAMED = 6
 
 
-def read_dicom(path: Path) -> sitk.Image:
-    """The one CT series under a folder or a DICOMDIR, or the series of a file, from the files beside it."""
+def read_dicom(path: Path, modalities: Sequence[Modality] = ("ct",)) -> sitk.Image:
+    """The one series under a folder or a DICOMDIR, or the series of a file, from the files beside it.
+
+    A CT, which may be cone-beam, is preferred to MR. The image's `MODALITY_KEY` is "CT" or "MR". Hounsfield units are
+    int16. Other grey values are not clipped: they are uint16 if they are stored so with no rescaling, else float32.
+    """
+    if not modalities or not set(modalities) <= set(_KINDS.values()):
+        raise ValueError(f'modalities must hold "ct", "mr" or both, not {modalities!r}')
+    kinds = [kind for kind, modality in _KINDS.items() if modality in modalities]
     is_file = path.is_file() and path.name.upper() != "DICOMDIR"
     folder = path if path.is_dir() else path.parent
     listed = walk(folder.glob("*"), Path.is_dir) if is_file else walk([folder])
-    found = sort_into_series(file for file, problem in listed if not problem and is_dicom(file))
-    return _read(_the_ct([series for series in found if not is_file or path in series.files], path, folder))
+    found = sort_into_series((file for file, problem in listed if not problem and is_dicom(file)), kinds)
+    return _read(_the_scan([series for series in found if not is_file or path in series.files], kinds, path, folder))
 
 
 def read_series(files: Iterable[Path]) -> sitk.Image:
     """The CT that these files make up."""
     files = list(files)
-    return _read(_the_ct(sort_into_series(files), files[0], files[0].parent))
+    return _read(_the_scan(sort_into_series(files), ["ct"], files[0], files[0].parent))
 
 
-def _the_ct(found: list[Series], path: Path, folder: Path) -> Series:
+def _the_scan(found: list[Series], kinds: list[Kind], path: Path, folder: Path) -> Series:
     usable, name = [series for series in found if not series.problem], printable(path)
     if not found:
         raise InputError(f"{name} holds no DICOM files. Give a folder that does, or one volume or mesh file.")
     if not usable:
         largest = max(found, key=lambda series: len(series.files))
+        wanted = " or ".join(dict.fromkeys(_KINDS[kind].upper() for kind in kinds))
+        remedy = " or ".join(dict.fromkeys("a T1-weighted MR" if kind == "mr" else "a CT" for kind in kinds))
         raise InputError(
-            f"{name} holds no CT volume. Of {printable(largest.files[0].name)}: {largest.problem} Give a CT series."
+            f"{name} holds no {wanted} volume. Of {printable(largest.files[0].name)}: {largest.problem} "
+            f"Give {remedy} series."
         )
+    best = next(kind for kind in kinds if any(series.kind == kind for series in usable))
+    usable = [series for series in usable if series.kind == best]
     if len(usable) > 1:
         choices = [
             f"{series.label} with {series.slice_count} slices ({printable(_shown(series.files[0], folder))})"
             for series in usable[:_MOST_NAMED]
         ] + ["and more"] * (len(usable) > _MOST_NAMED)
         raise InputError(
-            f"{name} holds {len(usable)} CT series: {', '.join(choices)}. Give the folder of one, or one of its files."
+            f"{name} holds {len(usable)} {_KINDS[best].upper()} series: {', '.join(choices)}. "
+            "Give the folder of one, or one of its files."
         )
     return usable[0]
 
@@ -80,10 +101,17 @@ def _read(series: Series) -> sitk.Image:
     if len(places) < 2:
         raise mixed
     pixels = lru_cache(maxsize=2)(lambda file: Pixels(headers[file]))
+
+    def rescaled(number: int, background: float) -> Floats:
+        file, index = slices[number]
+        return pixels(file).rescaled(index, background)
+
+    sampled = order[np.linspace(0, len(order) - 1, _SAMPLED_SLICES + 2).astype(int)[1:-1]]
+    scale = scale_of(headers, np.array([rescaled(number, np.nan) for number in sampled]))
     rivals = set[int]()
 
     def read(place: int) -> Floats:
-        kept, *others = (pixels(file).hounsfield(index) for file, index in (slices[i] for i in places[place]))
+        kept, *others = (scale.limited(rescaled(number, scale.background)) for number in places[place])
         if not all(np.array_equal(kept, other) for other in others):
             rivals.add(place)
         if len(rivals) > _MOST_RIVALS * len(places):
@@ -91,4 +119,7 @@ def _read(series: Series) -> sitk.Image:
         return kept
 
     steps = np.array([down * first.spacing[0], across * first.spacing[1]])
-    return stack_slices(read, positions[[place[0] for place in places]], steps, headers[0].shape, LOWEST_HU)
+    corners = positions[[place[0] for place in places]]
+    image = stack_slices(read, corners, steps, headers[0].shape, scale.background, scale.dtype)
+    image.SetMetaData(MODALITY_KEY, "MR" if series.kind == "mr" else "CT")
+    return image

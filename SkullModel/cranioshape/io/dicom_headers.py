@@ -1,6 +1,7 @@
 """What one DICOM file says of itself. Only pydicom reads here, since a damaged file can crash a C++ reader."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
 
-_INDEX_CLASS = "1.2.840.10008.1.3.10"
-_CT_CLASSES = {"1.2.840.10008.5.1.4.1.1.2", "1.2.840.10008.5.1.4.1.1.2.1", "1.2.840.10008.5.1.4.1.1.2.2"}
-_OTHER_MODALITIES = {"MR": "an MR series", "PT": "a PET series", "SR": "a report", "SEG": "a DICOM segmentation"}
+from cranioshape.io.dicom_kinds import Kind, kind_of, other_than
+from cranioshape.io.dicom_mr import Contrast, contrast_of
+
 _SNIFFED_BYTES = 1024
 _UNIT_TOLERANCE = 0.01
 
@@ -26,11 +27,13 @@ class Frame:
     spacing: tuple[float, ...]
     slope: float
     intercept: float
+    contrast: Contrast | None = None
+    """Only in MR."""
 
 
 @dataclass(frozen=True)
 class Header:
-    """A file holds `frames` of a CT, or has a `problem` that says what else it is, or has neither and is damaged."""
+    """A file holds `frames` of a scan, or has a `problem` that says what else it is, or has neither and is damaged."""
 
     path: Path
     series: str = ""
@@ -42,6 +45,9 @@ class Header:
     shape: tuple[int, int] = (0, 0)
     frames: tuple[Frame, ...] = ()
     problem: str | None = None
+    kind: Kind | None = None
+    is_signed: bool = False
+    bits: int = 16
 
     @property
     def is_damaged(self) -> bool:
@@ -59,7 +65,7 @@ def is_dicom(path: Path) -> bool:
     return start[128:132] == b"DICM" or is_bare or path.suffix.lower() in (".dcm", ".ima")
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, kinds: Sequence[Kind] = ("ct",)) -> Header:
     """Never raises, and never warns: pydicom's warnings quote values, which may be names."""
     header = Header(path)
     with warnings.catch_warnings(action="ignore"):
@@ -75,11 +81,18 @@ def read_header(path: Path) -> Header:
                 _whole_number(data, "AcquisitionNumber"),
                 str(data.get("SOPInstanceUID") or ""),
             )
-            if problem := _other_than_ct(data, has_pixels):
+            if problem := other_than(kinds, data, has_pixels):
                 return replace(header, problem=problem)
             if not has_pixels:
                 return header
-            return replace(header, shape=(int(data.Rows), int(data.Columns)), frames=_frames(data))
+            return replace(
+                header,
+                shape=(int(data.Rows), int(data.Columns)),
+                frames=_frames(data),
+                kind=kind_of(data),
+                is_signed=bool(_whole_number(data, "PixelRepresentation")),
+                bits=_whole_number(data, "BitsAllocated") or 16,
+            )
         except Exception:  # noqa: BLE001 - on damaged bytes, pydicom raises errors of every kind
             return header
 
@@ -91,34 +104,16 @@ def _whole_number(data: Dataset, keyword: str) -> int | None:
         return None
 
 
-def _other_than_ct(data: Dataset, has_pixels: bool) -> str | None:
-    kind = pydicom.uid.UID(str(data.get("SOPClassUID") or data.file_meta.get("MediaStorageSOPClassUID") or ""))
-    modality = str(data.get("Modality") or "")
-    if kind == _INDEX_CLASS:
-        return "It is the index of a DICOM folder, not a scan."
-    if not has_pixels and (kind in _CT_CLASSES or kind.type != "SOP Class" or "SeriesInstanceUID" not in data):
-        return None  # cut short, so that nothing it lacks means anything
-    if modality != "CT" and kind not in _CT_CLASSES:
-        return f"It is {_OTHER_MODALITIES.get(modality, 'DICOM of another kind')}, not a CT."
-    if {"LOCALIZER", "SCOUT"} & set(data.get("ImageType") or ()):
-        return "It is a scout, not a stack of slices."
-    is_placed = "ImagePositionPatient" in data or "PerFrameFunctionalGroupsSequence" in data
-    if data.get("SamplesPerPixel", 1) != 1 or not is_placed:
-        return "It is a picture or a report, not slices with a position."
-    if int(data.get("NumberOfFrames") or 1) > 1 and "PerFrameFunctionalGroupsSequence" not in data:
-        return "Its frames have no positions of their own, so it must be exported again as single slices."
-    return None
-
-
 def _frames(data: Dataset) -> tuple[Frame, ...]:
     shared = list(data.get("SharedFunctionalGroupsSequence") or ())
     own = data.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
     if len(own) != int(data.get("NumberOfFrames") or 1):
         raise ValueError("the frames are miscounted")
-    return tuple(_frame(data, [group, *shared]) for group in own)
+    is_mr = kind_of(data) == "mr"
+    return tuple(_frame(data, [group, *shared], is_mr) for group in own)
 
 
-def _frame(data: Dataset, groups: list[Dataset]) -> Frame:
+def _frame(data: Dataset, groups: list[Dataset], is_mr: bool) -> Frame:
     def numbers(sequence: str, keyword: str, count: int, default: Any = None) -> tuple[float, ...]:
         holders = [*(group[sequence][0] for group in groups if group.get(sequence)), data]
         value = next((holder.get(keyword) for holder in holders if holder.get(keyword) not in (None, "")), default)
@@ -133,6 +128,7 @@ def _frame(data: Dataset, groups: list[Dataset]) -> Frame:
         numbers("PixelMeasuresSequence", "PixelSpacing", 2),
         numbers("PixelValueTransformationSequence", "RescaleSlope", 1, 1.0)[0],
         numbers("PixelValueTransformationSequence", "RescaleIntercept", 1, 0.0)[0],
+        contrast_of(data, groups) if is_mr else None,
     )
     axes = np.reshape(frame.orientation, (2, 3))
     if min(frame.spacing) <= 0 or not frame.slope or np.abs(axes @ axes.T - np.eye(2)).max() > _UNIT_TOLERANCE:

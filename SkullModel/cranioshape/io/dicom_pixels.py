@@ -1,4 +1,4 @@
-"""The pixels of one DICOM file, in Hounsfield units."""
+"""The pixels of one DICOM file."""
 
 import tempfile
 import warnings
@@ -16,7 +16,6 @@ from cranioshape.io.conventions import quiet_libraries
 from cranioshape.io.dicom_headers import Header
 from cranioshape.io.listing import printable
 
-LOWEST_HU = -1024  # air, and all that a scanner writes below it for what it did not see
 _WORD_FRAMES_CLASS = UID("1.2.840.10008.5.1.4.1.1.7.3")
 _PIXEL_LAYOUT = ("SamplesPerPixel", "Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 
@@ -43,12 +42,13 @@ class Pixels:
         except Exception:  # noqa: BLE001 - of every kind, and their text may quote the header
             raise damaged(header.path) from None
 
-    def hounsfield(self, index: int) -> Floats:
+    def rescaled(self, index: int, background: float) -> Floats:
+        """A frame, with `background` in place of its padding."""
         stored, frame = self._stored[index], self._frames[index]
         values = stored.astype(np.float32) * frame.slope + frame.intercept
         if self._padding:
-            values[(stored >= min(self._padding)) & (stored <= max(self._padding))] = LOWEST_HU
-        return values.clip(LOWEST_HU, np.iinfo(np.int16).max)
+            values[(stored >= min(self._padding)) & (stored <= max(self._padding))] = background
+        return values
 
 
 def _padding(data: Dataset) -> list[int]:

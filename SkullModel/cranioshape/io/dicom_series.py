@@ -7,21 +7,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cranioshape.io.dicom_headers import Header, read_header
+from cranioshape.io.dicom_kinds import Kind
+from cranioshape.io.dicom_mr import REPEATED, not_anatomical
 
 FEWEST_SLICES = 8  # fewer are a test bolus or a few key images; a head in 10 mm slices has 14
 _SAME_GEOMETRY = 1e-3  # of a direction's cosines and of a pixel's mm: a quarter of a mm across a head
-_REPEATED = 1.5  # slices per position, above which a series holds the same region more than once
 
 
 @dataclass(frozen=True)
 class Series:
-    """Files that belong together. Unless there is a `problem`, they are parallel slices of one CT."""
+    """Files that belong together. Unless there is a `problem`, they are parallel slices of one scan."""
 
     headers: tuple[Header, ...]
 
     @property
     def files(self) -> tuple[Path, ...]:
         return tuple(header.path for header in self.headers)
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.headers[0].kind
 
     @property
     def label(self) -> str:
@@ -39,15 +44,25 @@ class Series:
         if not first.frames:
             return first.problem or "It is a damaged DICOM file."
         if not all(_alike(first, header) for header in self.headers if header.frames):
+            if self.kind == "mr":
+                return "Its slices lie in several planes, as those of a localiser do."
             return "Its frames differ in direction or pixel size."
+        contrasts = [
+            ((header.instance, index), frame.position, frame.contrast)
+            for header in self.headers
+            for index, frame in enumerate(header.frames)
+            if frame.contrast
+        ]
+        if contrasts and (problem := not_anatomical(contrasts)):
+            return problem
         if count < FEWEST_SLICES:
             return f"It has {count} slice{'s' * (count != 1)}, too few for a volume."
         return None
 
 
-def sort_into_series(files: Iterable[Path]) -> list[Series]:
+def sort_into_series(files: Iterable[Path], kinds: Sequence[Kind] = ("ct",)) -> list[Series]:
     """Put each file into exactly one series. A damaged file joins the one that it seems a slice of, to fail with it."""
-    headers = [read_header(path) for path in sorted(files)]
+    headers = [read_header(path, kinds) for path in sorted(files)]
     found = [
         Series(tuple(scan))
         for group in _grouped((header for header in headers if not header.is_damaged), _identity)
@@ -73,7 +88,8 @@ def sort_into_series(files: Iterable[Path]) -> list[Series]:
 
 def _identity(header: Header) -> Hashable:
     """Some anonymisers remove the series' identifier, and some give all patients the same."""
-    return header.series or (header.path.parent, header.number), header.patient, header.shape, header.problem
+    series = header.series or (header.path.parent, header.number)
+    return series, header.patient, header.shape, header.problem, header.kind
 
 
 def _grouped(headers: Iterable[Header], key: Callable[[Header], Hashable]) -> list[list[Header]]:
@@ -92,20 +108,26 @@ def _alike(first: Header, other: Header) -> bool:
 
 
 def _parallel(headers: Sequence[Header]) -> list[list[Header]]:
-    """A reformatted series often begins with a picture in another plane."""
+    """A reformatted series often begins with a picture in another plane. An MR localiser has no main plane."""
     stacks: list[list[Header]] = []
     for header in headers:
         if stack := next((stack for stack in stacks if _alike(stack[0], header)), None):
             stack.append(header)
         else:
             stacks.append([header])
-    return stacks
+    is_one_mr = all((header.kind, header.number) == ("mr", headers[0].number) for header in headers)
+    sizes = [sum(len(header.frames) for header in stack) for stack in stacks]
+    return [list(headers)] if is_one_mr and 2 * max(sizes) <= sum(sizes) else stacks
 
 
 def _single_passes(headers: list[Header]) -> list[list[Header]]:
     """Split a series that covers its region several times, as before and after contrast. Mere copies stay in it."""
     if _repeats(headers):
-        for key in (lambda header: header.acquisition, lambda header: header.path.parent):
+        # In MR, the acquisitions of one series are the steps of a time or diffusion series.
+        for key in (
+            lambda header: header.number if header.kind == "mr" else header.acquisition,
+            lambda header: header.path.parent,
+        ):
             if not any(map(_repeats, parts := _grouped(headers, key))):
                 return parts
     return [headers]
@@ -113,4 +135,4 @@ def _single_passes(headers: list[Header]) -> list[list[Header]]:
 
 def _repeats(headers: list[Header]) -> bool:
     slices = {(header.instance, frame.position) for header in headers for frame in header.frames}
-    return len(slices) > _REPEATED * len({position for _, position in slices})
+    return len(slices) > REPEATED * len({position for _, position in slices})
