@@ -30,6 +30,8 @@ _EXPORTS = {
     "workflows.reconstruct": ["reconstruct"],
     "workflows.register": ["Registration", "register"],
     "workflows.result": ["Reconstruction"],
+    "workflows.segment": ["segment"],
+    "workflows.segmentation": ["Segmentation"],
 }
 _HOMES = {name: home for home, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

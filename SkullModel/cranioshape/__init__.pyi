@@ -41,5 +41,7 @@ from cranioshape.workflows.reconstruct import reconstruct as reconstruct
 from cranioshape.workflows.register import Registration as Registration
 from cranioshape.workflows.register import register as register
 from cranioshape.workflows.result import Reconstruction as Reconstruction
+from cranioshape.workflows.segment import segment as segment
+from cranioshape.workflows.segmentation import Segmentation as Segmentation
 
 __version__: str

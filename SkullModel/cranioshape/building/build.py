@@ -23,7 +23,8 @@ from cranioshape.errors import InputError
 from cranioshape.io.conventions import ending_of
 from cranioshape.io.models import load_model, save_model
 from cranioshape.model.shape import ShapeModel
-from cranioshape.workflows.inputs import File, Progress, files_among, labelled_points, silent, stage
+from cranioshape.progress import Progress, silent, stage
+from cranioshape.workflows.inputs import File, files_among, labelled_points
 from cranioshape.workflows.pairing import named_pairs
 from cranioshape.workflows.saving import REPORT, SOFTWARE, check_destination, save_result
 

@@ -10,15 +10,14 @@ from cranioshape.building.template import Template
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import fit_surface
-from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.registration import last
 from cranioshape.fitting.snapping import snap, surface_offsets
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.surface import Surface, spread, unit
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import bone_from
 from cranioshape.head.defects import bare_vertices, find_holes, lost_surface
-from cranioshape.head.locate import locate
-from cranioshape.head.verdict import CLOSEST_RIVAL
+from cranioshape.head.locate import CLOSEST_RIVAL, locate
 
 SURGICAL_HOLE_MM2 = 1000.0  # smaller holes in a braincase may be natural, and are left to the comparison with others
 LEAST_CRANIUM_MM2 = 40_000.0  # a quarter of a cranium's surface, and twice a mandible's
@@ -34,10 +33,8 @@ def register_cranium(template: Template, source: sitk.Image | Surface, landmarks
     target = bone.target.uncut()
     if target.area < LEAST_CRANIUM_MM2:
         raise InputError(TOO_LITTLE)
-    location = locate(mean, prior, target)
+    location = locate(mean, prior, target, landmarks.pose("rigid") if landmarks.fix_the_pose else None)
     start, doubtful = location.fit, location.rival >= CLOSEST_RIVAL
-    if doubtful and landmarks.fix_the_pose:
-        start, doubtful = Fit(mean, np.zeros(0), landmarks.pose("rigid")), False
     sites = spread(mean.points, np.where(anatomy.wall, 7.0, 4.0))
     fitting = SurfaceFitting(template.model, target, landmarks, "geman-mcclure")
     fit = last(fit_surface(prior, start, target, sites, np.geomspace(6, 1.8, 14).tolist(), fitting.observations))

@@ -12,7 +12,7 @@ from cranioshape.building.subject import Subject
 from cranioshape.building.template import Template
 from cranioshape.fitting.mandible import hinged_starts
 from cranioshape.model.shape import ShapeModel
-from cranioshape.workflows.inputs import Progress, stage
+from cranioshape.progress import Progress, stage
 
 FEWEST_SUBJECTS = 3
 _LEAST_SCANNED = 0.85  # of a mandible in a head. Its rami alone, fused to skull and teeth, are fitted poorly

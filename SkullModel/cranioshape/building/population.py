@@ -20,7 +20,8 @@ from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.geometry.alignment import Pose
 from cranioshape.model.learning import principal_modes
-from cranioshape.workflows.inputs import Progress, labelled_points
+from cranioshape.progress import Progress
+from cranioshape.workflows.inputs import labelled_points
 from cranioshape.workflows.pairing import named_pairs, paired
 
 # Before all cases are registered to a bare reference: how many are, and how loose the generic prior then is.

@@ -1,11 +1,16 @@
 """What the command line shows."""
 
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 EXIT_UNRELIABLE = 3
 PART_HELP = "of a whole skull, take only the cranium or the mandible"
+
+
+def add_modality(command: ArgumentParser) -> None:
+    command.add_argument("--modality", type=str.lower, choices=("ct", "mr"), help="of a scan (default: recognise it)")
 
 
 @contextmanager
@@ -28,9 +33,23 @@ def summary(report: dict[str, Any]) -> str:
         f"{defect['volume_cm3']:.1f} cm³, SD up to {defect['max_sd_mm']:.1f} mm"
         for number, defect in enumerate(report["defects"], 1)
     ]
+    return _framed(report, defects)
+
+
+def segmentation_summary(report: dict[str, Any]) -> str:
+    volume = report["intracranial_volume"]
+    lines = [
+        f"{len(report['segments'])} segments and {len(report['landmarks'])} landmarks.",
+        "Intracranial volume: {} cm³ (95 %: {} to {}).".format(volume["cm3"], *volume["interval_cm3"]),
+        *(f"Left open: {hole['side']} {hole['region']}; {hole['area_cm2']:.1f} cm²" for hole in report["defects"]),
+    ]
+    return _framed(report, lines)
+
+
+def _framed(report: dict[str, Any], lines: list[str]) -> str:
     reasons = [f"Reason: {reason}" for reason in report["reasons"]]
     warnings = [f"Warning: {warning}" for warning in report["warnings"]]
-    return "\n".join([f"{report['status']}: {report['message']}", *reasons, *defects, *warnings])
+    return "\n".join([f"{report['status']}: {report['message']}", *reasons, *lines, *warnings])
 
 
 def match_summary(report: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cranioshape.cli.display import EXIT_UNRELIABLE, progress_bar, summary
+from cranioshape.cli.display import EXIT_UNRELIABLE, add_modality, progress_bar, summary
 
 if TYPE_CHECKING:
     from cranioshape.workflows.result import Reconstruction
@@ -18,8 +18,9 @@ def add_commands(commands: Any) -> None:
         epilog="Exit codes: 0 ok or no defect found, 2 bad input, 3 unreliable result.",
     )
     reconstruct.add_argument(
-        "input", type=Path, metavar="INPUT", help="a CT or its DICOM folder, a bone mask, or a closed mesh"
+        "input", type=Path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask, or a closed mesh"
     )
+    add_modality(reconstruct)
     reconstruct.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
     reconstruct.add_argument("--landmarks", type=Path, metavar="FILE", help="named points")
     reconstruct.add_argument(
@@ -40,7 +41,9 @@ def _reconstruct(args: argparse.Namespace) -> int:
 
     check_destination(args.output, FILES, filter(None, (args.input, args.model, args.landmarks)))
     with progress_bar() as progress:
-        result = reconstruct(args.input, model=args.model, landmarks=args.landmarks, progress=progress)
+        result = reconstruct(
+            args.input, modality=args.modality, model=args.model, landmarks=args.landmarks, progress=progress
+        )
         progress(1.0, "Writing the files")
         result.save(args.output, confirm=args.confirm_unreliable)
     return _tell(result, args)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,6 +14,8 @@ from cranioshape.errors import InputError
 from cranioshape.geometry.surface import unit
 from cranioshape.geometry.volume import Grid, Volume
 
+Modality = Literal["ct", "mr"]
+MODALITY_KEY = "0008|0060"  # DICOM's tag, as SimpleITK names it
 MOST_VOXELS = 1.5e9  # a whole body in 0.5 mm slices has 1e9
 ON_GRID_MM = 0.06  # some scanners round positions to 0.1 mm
 _FINEST_STEP_MM = 0.2  # of a resampled grid; a smaller step is an overlap of two slabs

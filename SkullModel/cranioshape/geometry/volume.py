@@ -146,6 +146,19 @@ class Volume:
                 values += lower
         return Volume(values, grid)
 
+    def nearest_on(self, grid: Grid) -> Floats:
+        """The nearest values on a grid whose axes run along this one's, and zero more than a voxel beyond it."""
+        first, last = self.grid.to_index(grid.corners[[0, -1]])
+        values, box = self.values, list[slice]()
+        for axis in (2, 1, 0):
+            position = np.linspace(first[axis], last[axis], grid.shape[axis])
+            inside = np.flatnonzero((position > -0.999) & (position < values.shape[axis] - 0.001))
+            values = values.take(np.floor(position[inside] + 0.499).astype(int), axis, mode="clip")
+            box.insert(0, slice(inside.min(initial=grid.shape[axis]), inside.max(initial=-1) + 1))
+        placed = np.zeros(grid.shape, values.dtype)
+        placed[tuple(box)] = values
+        return placed
+
     def coarsened(self, sigmas: Floats, strides: Indices) -> Volume:
         """Smooth with a Gaussian of `sigmas` voxels (d,), and keep every so manyth. Thin matrices do both at once."""
         values = self.values
@@ -158,6 +171,17 @@ class Volume:
                 *values.shape[1:], -1
             )
         return Volume(values, Grid(values.shape, self.grid.origin, self.grid.steps * strides[:, None]))
+
+    def strided(self, strides: Indices) -> Volume:
+        """Every so manyth voxel along each axis, as a view."""
+        values = self.values[tuple(slice(None, None, int(stride)) for stride in strides)]
+        return Volume(values, Grid(values.shape, self.grid.origin, self.grid.steps * strides[:, None]))
+
+    def at_spacing(self, spacing: float) -> Volume:
+        """Averaged or interpolated onto voxels of this size in mm, along the same axes."""
+        ratios = spacing / self.grid.spacing
+        thinned = self.coarsened(np.maximum(0.42 * np.sqrt((ratios**2 - 1).clip(0)), 0.1), ratios.clip(1).astype(int))
+        return thinned.resampled(self.grid.rescaled(ratios))
 
     def isosurface(self, level: float) -> Surface:
         """The surface around the values above `level`. It is open where they touch the grid's border."""

@@ -1,13 +1,12 @@
 """Straps, dressings and tubes that are as bright as bone. Close over the skull, they would pass for its outer table."""
 
-from functools import reduce
-
 import numpy as np
 from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Solid
+from cranioshape.geometry.morphology import pooled
 from cranioshape.geometry.volume import Volume, dilate
 from cranioshape.head.anatomy import Anatomy
 
@@ -21,7 +20,7 @@ def without_clutter(solid: Solid, largest_mm3: float = np.inf) -> Solid:
     values = solid.field.values
     sizes = np.maximum(np.rint(_BLOCK_MM / solid.field.grid.spacing), 1).astype(int).tolist()
     mask = values > solid.level
-    touched, filled = _pooled(mask, sizes, np.logical_or), _pooled(mask, sizes, np.logical_and)
+    touched, filled = pooled(mask, sizes, np.logical_or), pooled(mask, sizes, np.logical_and)
     pieces, count = ndimage.label(touched)
     volumes, cores = (np.bincount(pieces[part], minlength=count + 1) for part in (touched, ~dilate(~filled)))
     thin = (cores < _LEAST_CORE_SHARE * volumes) & (
@@ -34,13 +33,6 @@ def without_clutter(solid: Solid, largest_mm3: float = np.inf) -> Solid:
         voxels = tuple((blocks + offset).T)
         cleared[voxels] = np.minimum(values[voxels], int(solid.level / 2))
     return Solid(Volume(cleared, solid.field.grid), solid.level, solid.slope)
-
-
-def _pooled(mask: Flags, sizes: list[int], combine: np.ufunc) -> Flags:
-    for axis, size in enumerate(sizes):
-        lead, end = (slice(None),) * axis, mask.shape[axis] // size * size
-        mask = reduce(combine, (mask[(*lead, slice(start, end, size))] for start in range(size)))
-    return mask
 
 
 def find_sheets(fit: Fit, anatomy: Anatomy, solid: Solid, offsets: Floats) -> tuple[Flags, Flags]:

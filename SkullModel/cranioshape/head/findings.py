@@ -8,8 +8,8 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags
 from cranioshape.geometry.surface import Surface
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import Bone
-from cranioshape.head.defects import RELIABLE_RATE, SMALLEST_DEFECT_MM2
+from cranioshape.head.bone import BONE_HU, Bone
+from cranioshape.head.defects import RELIABLE_RATE, SMALLEST_DEFECT_MM2, Hole
 from cranioshape.head.implant import Implant
 from cranioshape.head.posterior import Posterior
 from cranioshape.head.reference import BONES
@@ -17,6 +17,7 @@ from cranioshape.head.survey import Survey
 
 NOTABLE_HOLE_MM2 = 50.0
 UNCERTAIN_SD_MM = 3.0
+KINDS = {"ct": "a CT", "cbct": "a cone-beam or uncalibrated CT", "mr": "a T1 scan", "mask": "a mask", "mesh": "a mesh"}
 
 
 def describe(implant: Implant, mean: Surface, anatomy: Anatomy, posterior: Posterior) -> dict[str, Any]:
@@ -31,6 +32,23 @@ def describe(implant: Implant, mean: Surface, anatomy: Anatomy, posterior: Poste
         "mean_sd_mm": round(float(implant.sd @ areas / max(areas[tables].sum(), 1.0)), 2),
         "max_sd_mm": round(float(implant.sd.max()), 2),
     }
+
+
+def describe_hole(hole: Hole, mean: Surface, anatomy: Anatomy) -> dict[str, Any]:
+    return {**_place(hole.vertices, mean, anatomy), "area_cm2": round(hole.area / 100, 1)}
+
+
+def describe_input(bone: Bone) -> dict[str, Any]:
+    return {
+        "input": bone.kind,
+        "voxel_mm": bone.grid.spacing[::-1].round(4).tolist(),
+        "bone_threshold_hu": BONE_HU if bone.has_densities else None,
+        "coordinates": "LPS",
+    }
+
+
+def name_of(bone: Bone) -> str:
+    return "the mask, with all its labels taken as bone," if bone.kind == "mask" else "the bone"
 
 
 def _place(vertices: Flags, mean: Surface, anatomy: Anatomy) -> dict[str, str]:

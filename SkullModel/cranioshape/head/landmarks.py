@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
-from cranioshape.fitting.landmarks import pair_labels, positions_of
+from cranioshape.fitting.landmarks import LandmarkPairs, pair_labels, positions_of
 from cranioshape.fitting.registration import Fit
+from cranioshape.geometry.alignment import Pose
+from cranioshape.geometry.surface import Surface
 from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.model.shape import Landmark
@@ -35,26 +38,43 @@ class Placed:
     def named(self) -> Flags:
         return np.array([match is not None for match in self.matches], bool)
 
+    def only_named(self) -> "Placed":
+        named = self.named
+        return Placed(list(compress(self.labels, named)), self.points[named], list(compress(self.matches, named)))
+
     def correspondences(self) -> Observations:
         """The named landmarks, as observations of their vertices' positions."""
         matches = [match for match in self.matches if match is not None]
         sites, sds = np.array([m.vertex for m in matches], int), np.array([m.sd_mm for m in matches])
         return Observations.of_vectors(sites, self.points[self.named], sds**2)
 
-    def check(self, fit: Fit, anatomy: Anatomy, lost: Flags) -> None:
-        """Refuse landmarks that contradict the bone, since they would bend the implant without a sign."""
-        gaps = np.linalg.norm(self.points - fit.points[anatomy.nearest_outer(fit.points, self.points)], axis=1)
-        for index, (label, point, match) in enumerate(zip(self.labels, self.points, self.matches, strict=True)):
+    def pose(self, mean: Surface) -> Pose | None:
+        """That of the model's mean, if the named landmarks settle it."""
+        source = mean.points[[match.vertex for match in self.matches if match is not None]]
+        pairs = LandmarkPairs(
+            [""] * len(source), source, self.points[self.named], np.tile(np.eye(3), (len(source), 1, 1))
+        )
+        return pairs.pose("rigid") if pairs.fix_the_pose else None
+
+    def check_named(self, vertices: Floats, lost: Flags) -> None:
+        """Refuse landmarks that contradict the bone, since they would bend the result without a sign."""
+        for label, point, match in zip(self.labels, self.points, self.matches, strict=True):
             if match is not None:
-                distance = np.linalg.norm(point - fit.points[match.vertex])
+                distance = np.linalg.norm(point - vertices[match.vertex])
                 if distance > _NAMED_LIMIT_SD * match.sd_mm + _LIMIT_MM * lost[match.vertex]:
                     raise InputError(
                         f"The landmark {label!r} is {distance:.0f} mm from where the bone puts it. "
                         "Check its name, its side, and whether the points are RAS or LPS."
                     )
-            if gaps[index] > _LIMIT_MM:
+
+    def check(self, fit: Fit, anatomy: Anatomy, lost: Flags) -> None:
+        """Also refuse any point that is far from the cranium."""
+        self.check_named(fit.points, lost)
+        gaps = np.linalg.norm(self.points - fit.points[anatomy.nearest_outer(fit.points, self.points)], axis=1)
+        for label, gap in zip(self.labels, gaps, strict=True):
+            if gap > _LIMIT_MM:
                 raise InputError(
-                    f"The landmark {label!r} is {gaps[index]:.0f} mm from the skull's outer surface. "
+                    f"The landmark {label!r} is {gap:.0f} mm from the skull's outer surface. "
                     "Move or remove it, or check whether the points are RAS or LPS."
                 )
 

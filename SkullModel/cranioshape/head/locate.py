@@ -5,16 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from cranioshape.arrays import Floats
+from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.matching import fit_surface, geman_mcclure_weight, match
 from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between, search_poses
 from cranioshape.fitting.registration import Fit, last
 from cranioshape.fitting.samples import Samples
+from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface, spread
 from cranioshape.geometry.volume import Grid
 from cranioshape.gp.lowrank import LowRankProcess
 
 BRAINCASE_RADII_MM = np.arange(50.0, 91.0, 5.0)
+CLOSEST_RIVAL = 0.9
+# Behind the nose, in the mouth, under the orbits, at the sella, and at each ear.
+_FACE_ANCHORS_MM = np.array([[0, -45, -60], [0, -60, -90], [0, -70, -45], [0, -25, -35], [40, -5, -50], [-40, -5, -50]])
 _VOTING_CELL_MM = 6.0
 _CANDIDATES, _MODES = 4, 15
 _SCALES_MM = (8.0, 6.0, 4.0, 3.0, 3.0)
@@ -28,20 +32,39 @@ class Location:
     rival: float
 
 
-def locate(mean: Surface, prior: LowRankProcess, target: Samples) -> Location:
-    """Search all orientations. Any turn of a vault fits it, so the best few are deformed before they are compared."""
-    sites = spread(mean.points, 10.0)
-    coarse = prior.truncated(_MODES)
-    scored = []
-    for centre in braincase_centres(target):
-        for pose, size in search_poses(mean.points, mean.normals, target, centre, _CANDIDATES):
-            start = Fit(mean.moved_to(mean.points * size), np.zeros(0), pose)
-            fit = last(fit_surface(coarse, start, target, sites, _SCALES_MM))
-            distances = match(fit.points[sites], fit.normals[sites], target, 3 * _SCALES_MM[-1])[1]
-            scored.append((geman_mcclure_weight(distances, _SCALES_MM[-1]).sum(), fit))
+def locate(mean: Surface, prior: LowRankProcess, target: Samples, known: Pose | None = None) -> Location:
+    """Search all orientations. Any turn of a vault fits it, so the best few are deformed before they are compared.
+
+    A pose `known` from landmarks settles a search that ends in doubt.
+    """
+    found = _best(mean, prior, target, [(np.zeros(3), centre) for centre in braincase_centres(target)])
+    if known is None or found.rival < CLOSEST_RIVAL:
+        return found
+    return Location(Fit(mean, np.zeros(0), known), 0.0)
+
+
+def locate_face(mean: Surface, prior: LowRankProcess, target: Samples) -> Location:
+    """For a scan that holds little of the braincase. Its middle is taken to lie near one of a few places."""
+    middle = np.median(target.points, axis=0)
+    return _best(mean, prior, target, [(anchor, middle) for anchor in _FACE_ANCHORS_MM])
+
+
+def _best(mean: Surface, prior: LowRankProcess, target: Samples, anchors: list[tuple[Floats, Floats]]) -> Location:
+    """Each anchor is a point in the model's frame, and about where it lies in the scan."""
+    scored, sites, coarse = [], spread(mean.points, 10.0), prior.truncated(_MODES)
+    for own, centre in anchors:
+        for pose, size in search_poses(mean.points - own, mean.normals, target, centre, _CANDIDATES):
+            start = Fit(mean.moved_to(mean.points * size), np.zeros(0), pose.after(Pose(np.eye(3), -size * own)))
+            scored.append(_scored(coarse, start, target, sites))
     score, best = max(scored, key=lambda candidate: candidate[0])
     others = [other for other, fit in scored if degrees_between(fit.pose, best.pose) > DISTINCT_DEGREES]
     return Location(best, float(max(others, default=0) / max(score, 1e-9)))
+
+
+def _scored(prior: LowRankProcess, start: Fit, target: Samples, sites: Indices) -> tuple[float, Fit]:
+    fit = last(fit_surface(prior, start, target, sites, _SCALES_MM))
+    distances = match(fit.points[sites], fit.normals[sites], target, 3 * _SCALES_MM[-1])[1]
+    return float(geman_mcclure_weight(distances, _SCALES_MM[-1]).sum()), fit
 
 
 def braincase_centres(target: Samples) -> Floats:

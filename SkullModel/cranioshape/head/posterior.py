@@ -1,5 +1,6 @@
 """The lost surface, predicted by exact regression along the normals of the fit (thesis 3.4 and 6.2)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.surface import Surface, dot, nearby_weights, spread, tangents
 from cranioshape.gp.regression import Observations, Regression
 from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.belief import Belief
 from cranioshape.head.survey import Survey
 from cranioshape.model.covariance import Covariance, Probes
 from cranioshape.model.shape import ShapeModel
@@ -36,55 +38,23 @@ class Posterior:
     surprises: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class _Belief:
-    """A regression, and the covariance `cross` of its observations with the normals of `shape` at `sites`."""
+def predict(
+    model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats, bone_sd: Callable[[Floats], Floats] | None
+) -> Posterior:
+    """`guides` (k, 3) are points, in the patient's frame, through which the outer surface must pass.
 
-    model: ShapeModel
-    shape: Surface
-    sites: Indices
-    regression: Regression
-    cross: Floats
-
-    @classmethod
-    def of(cls, model: ShapeModel, shape: Surface, sites: Indices, seen: Observations) -> "_Belief":
-        covariance, sides = model.covariance, model.covariance.sides(seen.sites, seen.directions)
-        regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
-        cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
-        return cls(model, shape, sites, regression, cross)
-
-    def given(self, more: Observations) -> "_Belief":
-        """Add observations along the normals at some of the sites."""
-        if not len(more):
-            return self
-        covariance, rows = self.model.covariance, np.searchsorted(self.sites, more.sites)
-        queries = covariance.probes(self.sites, self.shape.normals[self.sites])
-        to_more = covariance.between(queries, covariance.sides(more.sites, more.directions))
-        values = self.model.modes.centred(more)
-        regression = self.regression.extended(self.cross[rows], to_more[rows], values, more.variances)
-        return replace(self, regression=regression, cross=np.column_stack([self.cross, to_more]))
-
-    def surface(self, offsets_elsewhere: Floats) -> Surface:
-        shape, offsets = self.shape, np.nan_to_num(offsets_elsewhere)
-        fitted = dot(shape.points - self.model.mean.points, shape.normals)
-        offsets[self.sites] = self.regression.mean(self.cross) - fitted[self.sites]
-        return shape.moved_to(shape.points + offsets[:, None] * shape.normals)
-
-    def variance(self, sites: Indices) -> Floats:
-        prior = self.model.covariance.diagonal(self.model.covariance.sides(sites, self.shape.normals[sites]))
-        return self.regression.variance(self.cross[np.searchsorted(self.sites, sites)], prior)
-
-
-def predict(model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats) -> Posterior:
-    """`guides` (k, 3) are points, in the patient's frame, through which the outer surface must pass."""
+    `bone_sd` is that of bone that is itself an estimate. Its errors are alike over wide areas and do not average out.
+    """
     shape, predicted = survey.fit.shape, survey.fit.shape.grow(survey.lost, MARGIN_RINGS)
     sites, placed = np.flatnonzero(predicted), shape.points + _TABLES_APART * anatomy.inner[:, None]
     middle = anatomy.middle(shape.points, shape.normals)
     to_lost, _ = cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)
     scanned = _scanned(anatomy, survey, placed, to_lost, model.require_residual().twin)
-    belief = _Belief.of(model, shape, sites, scanned)
+    unsure = np.zeros(len(placed)) if bone_sd is None else bone_sd(survey.fit.points)
+    belief = Belief.of(model, shape, sites, replace(scanned, variances=scanned.variances + unsure[scanned.sites] ** 2))
     rim = _rim(survey, belief.surface(survey.offsets))
-    belief = belief.given(rim)
+    common = float(np.median(unsure[scanned.sites[to_lost[scanned.sites] < 25]]))
+    belief = belief.given(replace(rim, variances=rim.variances + common**2))
 
     guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
     used = survey.lost[guided.sites]  # intact bone needs no guide
@@ -97,7 +67,7 @@ def predict(model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats)
     # Variance costs most and changes slowly, but for close to an observation.
     to_seen, _ = cKDTree(placed[(scanned + rim + guided).sites]).query(placed[sites])
     some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
-    sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + _noise(survey) ** 2), sites)
+    sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + _noise(survey) ** 2 + common**2), sites)
     known = scanned.sites[spread(placed[scanned.sites], np.where(to_lost[scanned.sites] < 6, 8.0, 30.0))]
     few = sites[spread(placed[sites], 8.0)]
     sliding = _interpolated(placed, few, _sliding_variance(model.covariance, shape, known, few), sites)

@@ -15,10 +15,14 @@ _LEAST_MATCHES = 10
 
 
 def restored_skull(bone: Bone, survey: Survey, implants: list[Implant]) -> tuple[Surface, dict[str, Floats]]:
-    """The surface and its point arrays. Scanned bone is not a prediction, so all of them are zero on it."""
-    scanned = _without_equipment(bone.surface, survey) if bone.kind == "ct" else bone.surface
+    """The surface and its point arrays. Scanned bone is not a prediction, so all are zero on it but MR's SD."""
+    scanned = _without_equipment(bone.surface, survey) if bone.has_densities else bone.surface
     zeros = np.zeros(len(scanned.points), np.float32)
-    parts, sd, variability = [scanned], [zeros], [zeros]
+    parts, sd, variability = (
+        [scanned],
+        [zeros if bone.sd is None else bone.sd(scanned.points).astype(np.float32)],
+        [zeros],
+    )
     for implant in implants:
         tables = implant.outer | implant.inner
         parts.append(implant.shell.part(tables))

@@ -10,12 +10,12 @@ from cranioshape.fitting.registration import Fit, last
 from cranioshape.fitting.snapping import surface_offsets
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import spread
-from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
 from cranioshape.head.clutter import find_sheets
 from cranioshape.head.defects import SMALLEST_DEFECT_MM2, Hole, bare_vertices, find_holes, lost_surface
-from cranioshape.head.locate import locate
+from cranioshape.head.landmarks import Placed
+from cranioshape.head.locate import Location, locate
 from cranioshape.model.shape import ShapeModel
 
 REACH_MM = 4.5  # how far from the fit the scanned surface is looked for
@@ -43,15 +43,21 @@ class Survey:
     small_holes: list[Hole]
 
     @property
+    def matched(self) -> float:
+        """How much of the fit lies close to the scanned surface, in mm²."""
+        return float(self.fit.shape.areas @ (np.abs(self.offsets) < 1.5))
+
+    @property
     def holes(self) -> Flags:
         """The outer vertices under which a defect goes right through."""
         return np.any([hole.vertices for hole in self.defects], axis=0)
 
 
-def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, landmarks: Observations | None = None) -> Survey:
-    cuts = bone.target.flat_cuts()
+def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, placed: Placed, start: Location | None = None) -> Survey:
+    """Without a `start`, the braincase is searched for."""
+    cuts, landmarks = bone.target.flat_cuts(), placed.correspondences()
     uncut = bone.target.ended_at(cuts)
-    location = locate(model.mean, model.modes, uncut)
+    location = start or locate(model.mean, model.modes, uncut, placed.pose(model.mean))
     sites = spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0))
     fit = last(fit_surface(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks))
     cuts = cuts[(fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_MM]  # the others are flat anatomy

@@ -7,11 +7,11 @@ import numpy as np
 from cranioshape.geometry.surface import unit
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.defects import RELIABLE_RATE
+from cranioshape.head.locate import CLOSEST_RIVAL
 from cranioshape.head.survey import Survey
 from cranioshape.model.shape import ShapeModel
 
 MATCH_MM = 2.0
-CLOSEST_RIVAL = 0.9
 LEAST_BASE = 0.1
 
 
@@ -73,8 +73,13 @@ class Quality:
         anatomical = self.base_matched > 0.2 if self.base_scanned > LEAST_BASE else self.rival_pose < CLOSEST_RIVAL
         return anatomical and self.wall_seen > 0.15 and self.wall_matched > 0.35
 
+    @property
+    def is_face(self) -> bool:
+        """Whether a scan with little of the braincase has enough of the base and the face to stand for a skull."""
+        return self.base_scanned > LEAST_BASE and self.base_matched > 0.4 and self.rival_pose < CLOSEST_RIVAL
+
     def doubts(self) -> list[str]:
-        """Each reason not to trust the result, as a sentence."""
+        """Each reason not to trust the fit, as a sentence."""
         doubts = []
         if self.rival_pose >= CLOSEST_RIVAL:
             doubts.append(f"The pose is doubtful: another one explains {self.rival_pose:.0%} as much of the bone.")
@@ -82,10 +87,8 @@ class Quality:
             doubts.append("The pose is doubtful: the scan holds too little of the base and the orbits to confirm it.")
         elif self.base_matched < 0.45:
             doubts.append(f"The fit is poor: {self.base_matched:.0%} of the base and face lie within {MATCH_MM:g} mm.")
-        if self.wall_matched < 0.85:
+        if self.wall_matched < 0.85 and (self.wall_seen > 0.15 or not self.is_face):
             doubts.append(f"The fit is poor: {self.wall_matched:.0%} of the braincase lies within {MATCH_MM:g} mm.")
-        if self.wall_seen < 0.4:
-            doubts.append(f"Only {self.wall_seen:.0%} of the braincase is there to predict from.")
         if abs(self.size_sd) > 4:
             doubts.append(
                 f"The skull is {'larger' if self.size_sd > 0 else 'smaller'} than those of the model's population, "
@@ -93,6 +96,13 @@ class Quality:
             )
         if self.shape_sd > 1.3:
             doubts.append("The skull's shape is unlike those of the model's population. Check the voxel size and tilt.")
+        return doubts
+
+    def prediction_doubts(self) -> list[str]:
+        """Further reasons not to trust what is predicted for a defect."""
+        doubts = []
+        if self.wall_seen < 0.4:
+            doubts.append(f"Only {self.wall_seen:.0%} of the braincase is there to predict from.")
         if self.orbit_or_base_cm2 > 8:
             doubts.append(
                 f"{self.orbit_or_base_cm2:.0f} cm² of the defect are in an orbit or the skull base, "

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
-from cranioshape.geometry.slices import stack_slices
+from cranioshape.geometry.slices import MODALITY_KEY, Modality, stack_slices
 from cranioshape.geometry.surface import unit
 from cranioshape.io.dicom_headers import is_dicom
 from cranioshape.io.dicom_kinds import Kind
@@ -18,9 +17,6 @@ from cranioshape.io.dicom_pixels import Pixels, damaged
 from cranioshape.io.dicom_scale import scale_of
 from cranioshape.io.dicom_series import Series, sort_into_series
 from cranioshape.io.listing import printable, walk
-
-Modality = Literal["ct", "mr"]
-MODALITY_KEY = "0008|0060"
 
 _KINDS: dict[Kind, Modality] = {"ct": "ct", "cbct": "ct", "mr": "mr"}  # in order of preference
 _SAMPLED_SLICES = 5

@@ -10,7 +10,7 @@ from cranioshape.head.synthetic import SyntheticCase, sample_and_cut
 from cranioshape.io.folder import write_together
 from cranioshape.io.models import load_model
 from cranioshape.io.volumes import write_volume
-from cranioshape.workflows.inputs import Progress
+from cranioshape.progress import Progress
 from cranioshape.workflows.reconstruct import reconstruct
 from cranioshape.workflows.result import FILES, Reconstruction
 from cranioshape.workflows.saving import REPORT, check_destination, earlier_report

@@ -19,8 +19,9 @@ from cranioshape.geometry.volume import Grid
 from cranioshape.gp.kernels import Gaussian
 from cranioshape.gp.process import GaussianProcess
 from cranioshape.model.deformation import DeformationModel
+from cranioshape.progress import Progress, silent
 from cranioshape.workflows.comparable import comparable, domain_of, require_comparable
-from cranioshape.workflows.inputs import Progress, Source, files_among, silent
+from cranioshape.workflows.inputs import Source, files_among
 from cranioshape.workflows.pairing import LandmarkSets, paired
 from cranioshape.workflows.register import Registration, check_deformations, check_options, make_pair, report_on
 from cranioshape.workflows.things import Thing

@@ -28,6 +28,7 @@ from cranioshape.io.meshes import write_vtp
 from cranioshape.io.models import load_model
 from cranioshape.model.deformation import DeformationModel
 from cranioshape.model.shape import ShapeModel
+from cranioshape.progress import Progress, silent
 from cranioshape.workflows.assessment import (
     Findings,
     assess_coefficients,
@@ -38,7 +39,7 @@ from cranioshape.workflows.assessment import (
     describe_pose,
     summed_up,
 )
-from cranioshape.workflows.inputs import File, Landmarks, Progress, Source, files_among, silent
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
 from cranioshape.workflows.pairing import named_pairs, paired
 from cranioshape.workflows.register import check_options
 from cranioshape.workflows.saving import REPORT, SOFTWARE, save_result

@@ -6,32 +6,23 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from cranioshape.errors import InputError
+from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface, join
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import BONE_HU, MESH_VOXEL_MM, Bone, bone_from, not_a_skull
+from cranioshape.head.bone import MESH_VOXEL_MM, Bone, not_a_skull
 from cranioshape.head.defects import SMALLEST_DEFECT_MM2
+from cranioshape.head.examination import examine
 from cranioshape.head.implant import CLEARANCE_MM, THINNEST_MM, Implant, make_implants
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.posterior import predict
 from cranioshape.head.restored import restored_skull
-from cranioshape.head.survey import survey
-from cranioshape.head.verdict import Quality
-from cranioshape.io.models import load_model
 from cranioshape.model.shape import ShapeModel
-from cranioshape.workflows.inputs import (
-    File,
-    Landmarks,
-    Progress,
-    Source,
-    files_among,
-    labelled_points,
-    load_source,
-    silent,
-)
+from cranioshape.progress import Progress, silent, stage
+from cranioshape.workflows.heads import read_head, skull_model
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
 from cranioshape.workflows.result import Reconstruction, Status
 from cranioshape.workflows.saving import SOFTWARE
 
@@ -41,14 +32,14 @@ COARSEST_SLICES_MM = 2.0
 def reconstruct(
     source: Source,
     *,
+    modality: Modality | None = None,
     model: File | ShapeModel | None = None,
     landmarks: Landmarks | None = None,
     progress: Progress | None = None,
 ) -> Reconstruction:
     """Find the defects of a braincase, and predict the missing bone with its uncertainty.
 
-    `source` is a CT in Hounsfield units, a bone mask or a closed mesh, in any orientation, as a file or in memory,
-    or a DICOM folder.
+    `source` and `modality` are those of `segment`. Hardware is not taken for bone. A result from MR is never "ok".
     `landmarks` are labelled LPS points: those named as the model's are correspondences, and any other is a point of
     the outer surface. `progress(fraction, message)` is called between steps; raise from it to cancel.
 
@@ -57,30 +48,28 @@ def reconstruct(
     tell = progress or silent
     inputs = files_among(source, model, landmarks)
     tell(0.0, "Reading the input")
-    model = model if isinstance(model, ShapeModel) else load_model(model)
-    model = model.parts.get("cranium", model)
-    model.require_residual()
-    anatomy = Anatomy.of_point_data(model.point_data)
-    if model.info.get("size") == "removed":
-        raise InputError("The model was built without size, and an implant is in mm. Build it again without --scale.")
-    placed = Placed.of(labelled_points(landmarks), model.landmarks)
-    bone = bone_from(load_source(source))
+    skull = skull_model(model)
+    model = skull.parts.get("cranium", skull)
+    anatomy, placed = Anatomy.of_point_data(model.point_data), Placed.of(labelled_points(landmarks), model.landmarks)
+    head = read_head(source, modality, skull, [placed.only_named()], False, stage(tell, 0.02, 0.15))
 
     tell(0.15, "Finding the skull and fitting the model")
-    found = survey(model, anatomy, bone, placed.correspondences())
-    quality = Quality.of(model, anatomy, found)
+    examined = examine(model, head.bone, placed, face=False)
+    bone, found, quality = examined.bone, examined.survey, examined.quality
     if not quality.is_skull:
-        what = "the mask, with all its labels taken as bone," if bone.kind == "mask" else "the bone"
+        what = findings.name_of(bone)
         raise not_a_skull(f"{what} does not have the shape of a human braincase, or is too little of one")
     placed.check(found.fit, anatomy, found.lost)
-    reasons = quality.doubts()
+    reasons = (head.from_mr.doubts if head.from_mr else []) + examined.doubts(whole=True)
+    if bone.sd is not None:
+        reasons.append("The bone was estimated from MR, to about a millimetre. A rim that fits needs a CT.")
     if bone.step > COARSEST_SLICES_MM + 0.01:
         reasons.append(f"The slices are {bone.step:.1f} mm apart; a rim needs {COARSEST_SLICES_MM:g} mm or less.")
 
     implants, defects, grid = list[Implant](), [], bone.grid
     if found.defects:
         tell(0.45, "Computing the posterior")
-        posterior = predict(model, anatomy, found, placed.points)
+        posterior = predict(model, anatomy, found, placed.points, bone.sd)
         tell(0.7, "Making the implant")
         if bone.kind == "mesh":  # an implant may bulge beyond what is left of the skull
             grid = Grid.around(np.concatenate([grid.corners, posterior.surface.points[found.lost]]), MESH_VOXEL_MM, 2.0)
@@ -94,6 +83,8 @@ def reconstruct(
     status: Status = "unreliable" if reasons else "ok" if implants else "no_defect_found"
     uses = placed.describe(found.fit, anatomy, found.lost)
     warnings = findings.cautions(model.mean, anatomy, bone, found, implants)
+    if examined.hardware is not None:
+        warnings.append("Metal or a shunt was found and left out of the bone. Check any rim that lies under it.")
     if unused := ", ".join(repr(use["label"]) for use in uses if use["use"] == "unused"):
         warnings.append(f"Landmarks that are neither named as the model's nor over a defect had no effect: {unused}.")
     report = {
@@ -133,12 +124,8 @@ def _message(status: Status, count: int) -> str:
 
 
 def _settings(bone: Bone) -> dict[str, Any]:
-    return {
-        "input": bone.kind,
-        "voxel_mm": bone.grid.spacing[::-1].round(4).tolist(),
-        "bone_threshold_hu": BONE_HU if bone.kind == "ct" else None,
+    return findings.describe_input(bone) | {
         "smallest_defect_cm2": SMALLEST_DEFECT_MM2 / 100,
         "thinnest_implant_mm": THINNEST_MM,
         "clearance_mm": CLEARANCE_MM,
-        "coordinates": "LPS",
     }

@@ -22,8 +22,9 @@ from cranioshape.gp.process import GaussianProcess
 from cranioshape.io.meshes import write_vtp
 from cranioshape.io.volumes import write_transform, write_volume
 from cranioshape.model.deformation import DeformationModel
+from cranioshape.progress import Progress, silent
 from cranioshape.workflows.assessment import Findings, assess_start, assess_warp, describe_pose, summed_up
-from cranioshape.workflows.inputs import Progress, Source, files_among, silent
+from cranioshape.workflows.inputs import Source, files_among
 from cranioshape.workflows.pairing import LandmarkSets, paired
 from cranioshape.workflows.saving import REPORT, SOFTWARE, Writers, save_result
 from cranioshape.workflows.things import Thing

@@ -11,7 +11,8 @@ from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.io.meshes import write_mesh
 from cranioshape.io.models import load_model
-from cranioshape.workflows.inputs import Progress, files_among, silent
+from cranioshape.progress import Progress, silent
+from cranioshape.workflows.inputs import files_among
 from cranioshape.workflows.saving import SOFTWARE, earlier_report, save_result
 
 _SAMPLE = re.compile(r"sample-\d+\.\w+")

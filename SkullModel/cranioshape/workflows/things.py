@@ -16,7 +16,8 @@ from cranioshape.fitting.samples import grid_edges
 from cranioshape.geometry.slices import slanted_sides
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid, Volume, blur, bounding_box
-from cranioshape.head.bone import AIR_HU, BONE_HU
+from cranioshape.head.bone import BONE_HU
+from cranioshape.head.tissue import AIR_HU
 from cranioshape.workflows.inputs import Source, load_source
 
 _MOST_LABELS = 128

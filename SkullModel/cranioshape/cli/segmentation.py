@@ -1,0 +1,43 @@
+"""The command `segment`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from cranioshape.cli.display import EXIT_UNRELIABLE, add_modality, progress_bar, segmentation_summary
+
+
+def add_commands(commands: Any) -> None:
+    segment = commands.add_parser(
+        "segment",
+        help="segment the skull from a CT or a T1 MR, with named bones and landmarks",
+        description="Writes skull.seg.nrrd, skull.vtp, landmarks.mrk.json, frankfort.tfm and report.json.",
+        epilog="Exit codes: 0 ok, 2 bad input, 3 unreliable result.",
+    )
+    segment.add_argument(
+        "input", type=Path, metavar="INPUT", help="a CT, a cone-beam CT, a T1 MR, a DICOM folder, a mask or a mesh"
+    )
+    segment.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+    add_modality(segment)
+    segment.add_argument("--landmarks", type=Path, metavar="FILE", help="points named as the model's, to guide the fit")
+    segment.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
+    segment.add_argument(
+        "--fill-thin-bone", action="store_true", help="add thin walls that the scan missed, as a segment of their own"
+    )
+    segment.set_defaults(run=_segment)
+
+
+def _segment(args: argparse.Namespace) -> int:
+    from cranioshape.workflows.saving import check_destination
+    from cranioshape.workflows.segment import segment
+    from cranioshape.workflows.segmentation import FILES
+
+    check_destination(args.output, FILES, filter(None, (args.input, args.model, args.landmarks)))
+    options = {name: getattr(args, name) for name in ("modality", "model", "landmarks", "fill_thin_bone")}
+    with progress_bar() as progress:
+        result = segment(args.input, **options, progress=progress)
+        progress(1.0, "Writing the files")
+        result.save(args.output)
+    print(segmentation_summary(result.report))
+    print(f"Results are in {args.output}")
+    return EXIT_UNRELIABLE if result.status == "unreliable" else 0

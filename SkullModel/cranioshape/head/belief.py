@@ -1,0 +1,59 @@
+"""Exact regression of a bone's surface along the normals of its fit, under the model's calibrated covariance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cranioshape.arrays import Floats, Indices
+from cranioshape.geometry.surface import Surface, dot
+from cranioshape.gp.regression import Observations, Regression
+from cranioshape.model.shape import ShapeModel
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """A regression, and the covariance `cross` of its observations with the normals of `shape` at `sites`."""
+
+    model: ShapeModel
+    shape: Surface
+    sites: Indices
+    regression: Regression
+    cross: Floats
+    seen: Observations
+
+    @classmethod
+    def of(cls, model: ShapeModel, shape: Surface, sites: Indices, seen: Observations) -> Belief:
+        covariance, sides = model.covariance, model.covariance.sides(seen.sites, seen.directions)
+        regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
+        cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
+        return cls(model, shape, sites, regression, cross, seen)
+
+    def given(self, more: Observations) -> Belief:
+        """Add observations along the normals at some of the sites."""
+        if not len(more):
+            return self
+        covariance, rows = self.model.covariance, np.searchsorted(self.sites, more.sites)
+        queries = covariance.probes(self.sites, self.shape.normals[self.sites])
+        to_more = covariance.between(queries, covariance.sides(more.sites, more.directions))
+        values = self.model.modes.centred(more)
+        regression = self.regression.extended(self.cross[rows], to_more[rows], values, more.variances)
+        return replace(self, regression=regression, cross=np.column_stack([self.cross, to_more]), seen=self.seen + more)
+
+    def surface(self, offsets_elsewhere: Floats) -> Surface:
+        shape, offsets = self.shape, np.nan_to_num(offsets_elsewhere)
+        fitted = dot(shape.points - self.model.mean.points, shape.normals)
+        offsets[self.sites] = self.regression.mean(self.cross) - fitted[self.sites]
+        return shape.moved_to(shape.points + offsets[:, None] * shape.normals)
+
+    def variance(self, sites: Indices) -> Floats:
+        prior = self.model.covariance.diagonal(self.model.covariance.sides(sites, self.shape.normals[sites]))
+        return self.regression.variance(self.cross[np.searchsorted(self.sites, sites)], prior)
+
+    def covariance(self, sites: Indices, directions: Floats) -> Floats:
+        """The posterior covariance (n, n) of how far any vertices lie along any directions, in the model's frame."""
+        covariance = self.model.covariance
+        asked, seen = covariance.sides(sites, directions), covariance.sides(self.seen.sites, self.seen.directions)
+        explained = self.regression.whiten(covariance.between(asked[0], seen).T.astype(float))
+        return covariance.between(asked[0], asked) - explained.T @ explained

@@ -1,0 +1,110 @@
+"""From the bone of a CT, a mask or a mesh to a skull whose bones have names."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from cranioshape.arrays import Flags, Floats
+from cranioshape.fitting.matching import SurfaceTerm, fit_surface, geman_mcclure_weight, match
+from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.snapping import offset_smoothly, surface_offsets
+from cranioshape.fitting.target import Target
+from cranioshape.geometry.sampling import cubes_of
+from cranioshape.geometry.surface import dot, join
+from cranioshape.geometry.volume import Volume
+from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.blocks import Blocks, Nearness
+from cranioshape.head.bone import Bone
+from cranioshape.head.ct.partition import CRANIUM, MANDIBLE, OTHER, partition
+from cranioshape.head.ct.thin import thin_bone
+from cranioshape.head.estimate import Estimate
+from cranioshape.head.examination import Examination
+from cranioshape.head.jaw import hung
+from cranioshape.head.landmarks import Placed
+from cranioshape.head.segmented import Segmented, segment_values
+from cranioshape.head.segments import HARDWARE, THIN_BONE, value_of
+from cranioshape.head.survey import REACH_MM
+from cranioshape.model.shape import Joint, ShapeModel
+from cranioshape.progress import Progress
+
+_SETTLING_SCALES_MM = (2.5,) * 6
+_JAW_STAGES_MM = ((7.0, 6.0, 5.0, 4.0, 3.0), (4.0, 3.0, 3.0, 2.5, 2.5, 2.5, 2.5, 2.5))
+_LEAST_JAW_MM2, _LEAST_JAW_MATCHED = 200.0, 0.2
+
+
+def segment_bone(
+    found: Examination, model: ShapeModel, joint: Joint | None, placed: list[Placed], fill: bool, tell: Progress
+) -> Segmented:
+    """`placed` are the user's landmarks on the cranium and on the mandible."""
+    anatomy, bone, survey = Anatomy.of_point_data(model.point_data), found.bone, found.survey
+    tell(0.0, "Fitting the cranium")
+    usable = ~model.mean.grow(survey.lost | survey.sheets)
+    sites = np.sort(cubes_of(model.mean.points, model.mean.normals, 4.5)[0])
+    landmarks = placed[0].correspondences()
+    fit = last(
+        fit_surface(model.modes, survey.fit, survey.target, sites[usable[sites]], _SETTLING_SCALES_MM, landmarks)
+    )
+    parts = [_estimate(model, fit, bone, survey.target, ~survey.lost & ~survey.sheets)]
+    if joint is not None:
+        tell(0.3, "Fitting the mandible")
+        parts += _mandible(joint, parts[0], bone, survey.target, placed[1])
+
+    tell(0.55, "Naming the bones")
+    surface, field = join([part.surface for part in parts]), bone.solid.field
+    field = field.crop(field.grid.box_around(surface.points, 32.0))
+    dense, grid = field.values > bone.solid.level, field.grid
+    blocks = Blocks.of(Volume(dense, grid), Nearness(surface))
+    owner = partition(bone.solid, blocks, parts, _on_skin(bone, blocks, surface.normals[blocks.vertex]))
+    values = segment_values(parts)[blocks.vertex]
+    strayed = (owner == CRANIUM) & (blocks.vertex >= len(parts[0].seen))
+    values[strayed] = segment_values(parts[:1])[Nearness(parts[0].surface)(blocks.points[strayed])[0]]
+    values[owner == MANDIBLE], values[owner == OTHER] = value_of("mandible", True), 0
+    labels = blocks.on(grid, values) * dense
+
+    kept = field.values.copy()
+    kept[dense & (labels == 0)] = bone.solid.level - bone.solid.slope / 4
+    if fill:
+        thin = thin_bone(anatomy, parts[0], bone, survey, grid) & ~dense
+        labels[thin], kept[thin] = THIN_BONE.value, bone.solid.level + bone.solid.slope / 3
+    if found.hardware is not None:
+        labels[found.hardware.mask.nearest_on(grid)] = HARDWARE.value
+    solid = replace(bone.solid, field=Volume(kept, grid))
+    quality = asdict(found.quality)
+    return Segmented(
+        Volume(labels, grid), solid, parts, survey.defects, survey.lost, quality, found.doubts(whole=False)
+    )
+
+
+def _estimate(model: ShapeModel, fit: Fit, bone: Bone, target: Target, usable: Flags) -> Estimate:
+    """A match that its neighbours do not bear out is on something else."""
+    offsets = np.where(usable, surface_offsets(fit.points, fit.normals, target, REACH_MM), np.nan)
+    smooth = offset_smoothly(fit.shape, offsets, np.nan_to_num(geman_mcclure_weight(offsets, 3.0)), 4.0)
+    offsets[np.abs(offsets - dot(smooth.points - fit.shape.points, fit.shape.normals)) > 1.5] = np.nan
+    return Estimate.of(model, fit, offsets, bone.noise_at(fit.points, fit.normals))
+
+
+def _mandible(joint: Joint, cranium: Estimate, bone: Bone, target: Target, placed: Placed) -> list[Estimate]:
+    """One, or none if the scan has none. Surface that the cranium explains cannot attract it."""
+    vertex, gap = Nearness(cranium.surface)(target.points)
+    free = ~((gap < 1.5) & (dot(cranium.surface.normals[vertex], target.normals) > 0))
+    if free.sum() < 100:
+        return []
+    target, mean = replace(target, points=target.points[free], normals=target.normals[free]), joint.mandible.mean
+    sites = np.sort(cubes_of(mean.points, mean.normals, 3.5)[0])
+
+    def matched(fit: Fit) -> float:
+        return float(geman_mcclure_weight(match(fit.points[sites], fit.normals[sites], target, 6.0)[1], 2.0).sum())
+
+    term = SurfaceTerm(target, sites, 8.0)
+    fit = hung(joint, cranium.fit, placed.correspondences(), lambda _: term, matched, _JAW_STAGES_MM)
+    scanned = target.scanned(fit.points[sites], 1.5).sum()
+    if matched(fit) < max(_LEAST_JAW_MM2 / mean.area * len(sites), _LEAST_JAW_MATCHED * min(scanned, len(sites) / 4)):
+        return []
+    return [_estimate(joint.mandible, fit, bone, target, np.ones(len(mean.points), bool))]
+
+
+def _on_skin(bone: Bone, blocks: Blocks, normals: Floats) -> Flags:
+    outside = np.flatnonzero(blocks.gap > 2)
+    on_skin = np.zeros(len(blocks), bool)
+    on_skin[outside] = bone.is_air(blocks.points[outside] + 4 * normals[outside])
+    return on_skin

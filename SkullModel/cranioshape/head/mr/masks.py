@@ -1,0 +1,77 @@
+"""Scalp, brain and a rough skull between them, by thresholds and morphology (thesis 6.3), and the bias field."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from cranioshape.arrays import Flags, Floats
+from cranioshape.geometry.morphology import closed, filled, grown, largest_piece, shrunk
+from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.volume import BLURRED_FULL, Volume, blur, bounding_box
+
+VOXEL_MM = 2.0
+_TISSUE = 0.2  # of a head's typical bright value, above noise and ghosts
+_BRAIN_BAND = (0.52, 1.3)  # of white matter: without CSF and bone below, and fat above
+_DARK = 0.45
+_BIAS_MM = 20.0  # the width of the Gaussian under which the bias is taken to be even
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """On the coarse grid of `image`, in which white matter is 1: the scan was less `floor`, over `gain`."""
+
+    image: Volume
+    floor: float
+    gain: Volume
+    head: Flags
+    brain: Flags
+    """Closed over its sulci."""
+
+    def surface_of(self, mask: Flags) -> Surface:
+        return Volume(blur(mask, 2), self.image.grid).isosurface(BLURRED_FULL / 2 - 0.5)
+
+    @property
+    def rough_skull(self) -> Flags:
+        """The thesis's first estimate. It takes air and CSF for bone, and misses marrow."""
+        return largest_piece(shrunk(self.head, 2) & ~self.brain & (self.image.values < _DARK))
+
+
+def find_masks(scan: Volume) -> Masks:
+    image = scan.at_spacing(VOXEL_MM)
+    floor = float(np.quantile(image.values[::2, ::2, ::2], 0.02))
+    image.values[:] -= floor
+    bright = _bright(image.values)
+    image = image.crop(bounding_box(largest_piece(image.values > _TISSUE * bright / 2), margin=10))
+    # Weighted by itself, the local mean follows the brightest large tissue. That is white matter where there is some.
+    gain = _local_mean(image, image.values, image.values.clip(0, 1.5 * bright) ** 2).clip(bright / 4)
+    head = filled(closed(largest_piece(image.values > _TISSUE * 1.2 * gain), 3))
+    depth = ndimage.distance_transform_edt(np.pad(head[::2, ::2, ::2], 1))[1:-1, 1:-1, 1:-1]
+    gain *= np.quantile((image.values / gain)[::2, ::2, ::2][depth > 0.35 * depth.max()], 0.8)
+    brain = _brain(image.values / gain, head)
+    for _ in range(3 * int(brain.any())):
+        values = image.values / gain
+        white = brain & (values > np.quantile(values[brain], 0.6)) & (values < _BRAIN_BAND[1])
+        gain = _local_mean(image, np.where(white, image.values, gain), white + np.float32(0.002))
+    values = image.values / gain
+    return Masks(Volume(values, image.grid), floor, Volume(gain, image.grid), head, _brain(values, head))
+
+
+def _bright(values: Floats) -> float:
+    some = values[::2, ::2, ::2]
+    return float(np.quantile(some[some >= some.mean()], 0.7))
+
+
+def _local_mean(image: Volume, values: Floats, weights: Floats) -> Floats:
+    sigmas, strides = np.full(3, _BIAS_MM / VOXEL_MM), np.full(3, 4)
+    total, weight = (Volume(part, image.grid).coarsened(sigmas, strides) for part in (values * weights, weights))
+    return Volume(total.values / weight.values.clip(1e-20), total.grid).resampled(image.grid).values
+
+
+def _brain(values: Floats, head: Flags) -> Flags:
+    """An opening parts the brain from the scalp and the neck, and it then grows back within its own intensities."""
+    band = (values > _BRAIN_BAND[0]) & (values < _BRAIN_BAND[1]) & shrunk(head, 4)
+    brain = largest_piece(shrunk(band, 2))
+    for _ in range(4):
+        brain = grown(brain, 1) & band
+    return filled(closed(brain, 5))

@@ -1,0 +1,72 @@
+"""The bone of a head from any input, for the workflows that know anatomy."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from cranioshape.errors import InputError
+from cranioshape.geometry.slices import Modality
+from cranioshape.geometry.surface import Surface
+from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.bone import Bone, bone_from_image, bone_from_mesh
+from cranioshape.head.landmarks import Placed
+from cranioshape.head.modality import recognise, require_modality
+from cranioshape.head.mr.skull import segment_mr
+from cranioshape.head.segmented import Segmented
+from cranioshape.io.models import load_model
+from cranioshape.io.segmentations import segments_in
+from cranioshape.model.shape import ShapeModel
+from cranioshape.progress import Progress
+from cranioshape.workflows.inputs import File, Source, load_source
+
+# A segmentation's segments remember these, so that a mask is never trusted more than the scan that it came from.
+SOURCE_TAG, STEP_TAG = "CranioShape.Source", "CranioShape.SliceStep"
+_USUAL_MR_SD_MM = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """In MR, there is no `bone` but by segmenting it, and `from_mr` is that segmentation."""
+
+    bone: Bone
+    from_mr: Segmented | None = None
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {SOURCE_TAG: self.bone.kind if self.bone.sd is None else "mr", STEP_TAG: f"{self.bone.step:.2f}"}
+
+
+def skull_model(model: File | ShapeModel | None) -> ShapeModel:
+    """A whole skull's model or a cranium's, that can predict in mm."""
+    skull = model if isinstance(model, ShapeModel) else load_model(model)
+    cranium = skull.parts.get("cranium", skull)
+    cranium.require_residual()
+    Anatomy.of_point_data(cranium.point_data)
+    if cranium.info.get("size") == "removed":
+        raise InputError("The model was built without size, and a patient is in mm. Build it again without --scale.")
+    return skull
+
+
+def read_head(
+    source: Source, modality: Modality | None, skull: ShapeModel, placed: list[Placed], fill: bool, tell: Progress
+) -> Head:
+    """`placed` has the landmarks of each part that is to be found in MR, and `fill` is that of `segment`."""
+    require_modality(modality)
+    loaded = load_source(source, ("ct", "mr") if modality is None else (modality,))
+    if isinstance(loaded, Surface):
+        return Head(bone_from_mesh(loaded))
+    scan = recognise(loaded, modality)
+    if scan.kind != "mr":
+        return Head(_remembering(bone_from_image(loaded, scan), loaded))
+    joint = skull.joint if len(placed) > 1 else None
+    return Head(*segment_mr(loaded, skull.parts.get("cranium", skull), joint, placed, fill, tell))
+
+
+def _remembering(bone: Bone, image: sitk.Image) -> Bone:
+    for tags in (segment.tags for segment in segments_in(image)):
+        step = tags.get(STEP_TAG, "")
+        bone = replace(bone, step=max(bone.step, float(step) if step.replace(".", "", 1).isdecimal() else 0.0))
+        if tags.get(SOURCE_TAG) == "mr":
+            bone = replace(bone, sd=lambda points: np.full(len(points), _USUAL_MR_SD_MM))
+    return bone

@@ -1,0 +1,168 @@
+"""From a scan of a head to its named bones, landmarks and measurements."""
+
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from cranioshape.geometry.slices import Modality
+from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.volume import Volume
+from cranioshape.head import findings
+from cranioshape.head.anatomy import Anatomy
+from cranioshape.head.blocks import Nearness
+from cranioshape.head.bone import Bone, not_a_skull
+from cranioshape.head.ct.skull import segment_bone
+from cranioshape.head.examination import examine
+from cranioshape.head.landmarks import Placed
+from cranioshape.head.measurements import Marks, frankfort, intracranial_volume, midsagittal_plane
+from cranioshape.head.segmented import Segmented
+from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.io.segmentations import describe_segments
+from cranioshape.model.shape import ShapeModel
+from cranioshape.progress import Progress, silent, stage
+from cranioshape.workflows.heads import Head, read_head, skull_model
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
+from cranioshape.workflows.saving import SOFTWARE
+from cranioshape.workflows.segmentation import Segmentation
+
+_LEAST_SEEN = 0.3  # of a mandible, for its landmarks that the scan does not show: without, the mouth may be open
+
+
+def segment(
+    source: Source,
+    *,
+    modality: Modality | None = None,
+    model: File | ShapeModel | None = None,
+    landmarks: Landmarks | None = None,
+    fill_thin_bone: bool = False,
+    progress: Progress | None = None,
+) -> Segmentation:
+    """Segment the skull into its bones, and place and measure the model's landmarks on it. Defects stay open.
+
+    `source` is a CT, a cone-beam CT, a T1-weighted MR, a bone mask or a closed mesh, in any orientation, as a file or
+    in memory, or a DICOM folder. `modality` is recognised when not given. `landmarks` are LPS points named as the
+    model's. `fill_thin_bone` adds what the scan missed of the orbits and other thin walls, as a segment of its own.
+
+    Raises `InputError` if an input is unreadable or no head. Always look at the result's `status`.
+    """
+    tell = progress or silent
+    tell(0.0, "Reading the input")
+    inputs, skull = files_among(source, model, landmarks), skull_model(model)
+    cranium, given = skull.parts.get("cranium", skull), labelled_points(landmarks)
+    anatomy = Anatomy.of_point_data(cranium.point_data)
+    placed = [Placed.of(given, part.landmarks).only_named() for part in skull.parts.values() or [skull]]
+    head = read_head(source, modality, skull, placed, fill_thin_bone, stage(tell, 0.05, 0.85))
+    found = head.from_mr or _from_bone(head.bone, skull, placed, fill_thin_bone, stage(tell, 0.15, 0.85))
+    for part, own in zip(found.parts, placed, strict=False):
+        own.check_named(part.fit.points, ~part.seen)
+
+    tell(0.85, "Measuring")
+    marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
+    shown = [
+        (each, place)
+        for each in marks
+        for place, origin in enumerate(each.sources)
+        if each is marks[0] or origin != "model" or each.part.seen.mean() > _LEAST_SEEN
+    ]
+    points = {each.names[place]: each.points[place] for each, place in shown}
+    covariances = {each.names[place]: each.covariance_of(each.names[place]) for each, place in shown}
+    upright, (centre, left) = frankfort(marks[0]), midsagittal_plane(found.parts[0])
+
+    tell(0.92, "Assembling the result")
+    labels, volumes = _labels(found, head)
+    used = {label for own in placed[: len(marks)] for label in own.labels}
+    warnings = _warnings(found, head, volumes, [label for label, _ in given if str(label) not in used])
+    report = {
+        "status": "unreliable" if found.doubts else "ok",
+        "message": _message(found, head.bone),
+        "modality": head.bone.kind,
+        "reasons": found.doubts,
+        "warnings": warnings,
+        "segments": [
+            {"name": each.name, "value": each.value, "volume_cm3": round(volumes[each.value] / 1000, 2)}
+            for each in SEGMENTS
+            if volumes[each.value]
+        ],
+        "defects": [findings.describe_hole(hole, cranium.mean, anatomy) for hole in found.holes],
+        "landmarks": {
+            each.names[place]: {
+                "lps_mm": each.points[place].round(2).tolist(),
+                "sd_mm": round(float(np.sqrt(np.linalg.eigvalsh(covariances[each.names[place]])[-1])), 1),
+                "covariance_mm2": covariances[each.names[place]].round(3).tolist(),
+                "source": each.sources[place],
+            }
+            for each, place in shown
+        },
+        "midsagittal_plane": {"point_lps_mm": centre.round(2).tolist(), "normal": left.round(5).tolist()},
+        "frankfort": {"matrix_lps": upright.matrix.round(6).tolist()},
+        "distances": {name: value for each in marks for name, value in each.distances(set(points)).items()},
+        "intracranial_volume": intracranial_volume(found.parts[0], anatomy.inner),
+        "fit": {name: round(value, 3) for name, value in found.quality.items()},
+        "model": skull.info,
+        "settings": findings.describe_input(head.bone) | {"fill_thin_bone": fill_thin_bone},
+        "software": SOFTWARE,
+    }
+    result = Segmentation(report, labels, *_surface(found, head.bone), points, covariances, upright, inputs)
+    tell(1.0, "Done")
+    return result
+
+
+def _from_bone(bone: Bone, skull: ShapeModel, placed: list[Placed], fill: bool, tell: Progress) -> Segmented:
+    tell(0.0, "Finding the skull")
+    found = examine(skull, bone, placed[0], face=True)
+    if not (found.quality.is_skull or found.quality.is_face):
+        raise not_a_skull(f"{findings.name_of(bone)} does not have the shape of a human skull, or is too little of one")
+    return segment_bone(found, skull.parts.get("cranium", skull), skull.joint, placed, fill, stage(tell, 0.4, 1.0))
+
+
+def _labels(found: Segmented, head: Head) -> tuple[sitk.Image, dict[int, float]]:
+    """On the input's grid, and each segment's volume there in mm³."""
+    grid = head.bone.grid
+    values = found.labels.nearest_on(grid)
+    box = values[grid.box_around(found.labels.grid.corners, 0.0)]
+    counts = np.bincount(box[box > 0], minlength=len(SEGMENTS) + 1)
+    if not counts.any():
+        raise not_a_skull("no bone lies where the model fits")
+    image = Volume(values, grid).to_image()
+    describe_segments(image, [each for each in SEGMENTS if counts[each.value]], head.tags)
+    return image, dict(enumerate((counts * grid.voxel_volume).tolist()))
+
+
+def _surface(found: Segmented, bone: Bone) -> tuple[Surface, dict[str, Any]]:
+    solid, labels = found.solid, found.labels
+    surface = solid.field.pad(int(solid.level - solid.slope)).isosurface(solid.level)
+    # A vertex lies on the edge between two voxels, of which one is the bone's.
+    index = labels.grid.to_index(surface.points).astype(np.float32)
+    last = np.subtract(labels.grid.shape, 1)
+    ends = [labels.values[tuple(end.astype(np.intp).clip(0, last).T)] for end in (index + 1e-3, np.ceil(index - 1e-3))]
+    segment = np.maximum(*(np.where(end == HARDWARE.value, 0, end) for end in ends))
+    sd = bone.noise_at(surface.points, surface.normals).astype(np.float32)
+    if (filled := segment == THIN_BONE.value).any():
+        sd[filled] = found.parts[0].sd[Nearness(found.parts[0].surface)(surface.points[filled])[0]].clip(1.0)
+    return surface, {"sd_mm": sd, "segment": segment}
+
+
+def _message(found: Segmented, bone: Bone) -> str:
+    what = "the cranium and the mandible" if len(found.parts) > 1 else "the cranium"
+    if found.doubts:
+        return f"This segmentation of {what} is unreliable. Check it against the scan before you use any of it."
+    return f"Segmented {what} from {findings.KINDS[bone.kind]}."
+
+
+def _warnings(found: Segmented, head: Head, volumes: dict[int, float], unused: list[str]) -> list[str]:
+    bone = head.bone
+    notes = {
+        "MR shows the vault well, but the base and the face are partly the model's, and a small defect of them, or a "
+        "burr hole, may be drawn as bone. See the sd_mm map.": bone.kind == "mr",
+        "The values are not Hounsfield units. They were scaled by the levels of air and soft tissue.": bone.kind
+        == "cbct",
+        f"All {bone.labels} labels of the mask were taken as bone. Remove any that are something else.": bone.labels
+        > 1,
+        "The thin bone is the model's. It also covers any real defect of an orbit's wall.": volumes[THIN_BONE.value]
+        > 0,
+        "Next to hardware, streaks and bloom make the bone's surface less sure.": volumes[HARDWARE.value] > 0,
+        f"Landmarks that are not named as the model's, or lie on a mandible that was not found, had no effect: "
+        f"{', '.join(map(repr, unused))}.": bool(unused),
+    }
+    return [note for note, holds in notes.items() if holds]
