@@ -184,3 +184,38 @@ def _streaks(attenuation, pixel, rng, views=90):
     ramp = np.fft.rfftfreq(2 * bins) * np.hanning(2 * bins + 1)[bins:]
     filtered = np.fft.irfft(np.fft.rfft(errors, 2 * bins, axis=1) * ramp[:, None], axis=1)[:, :bins] / pixel
     return (back @ filtered.reshape(-1, count).astype(np.float32)).T.reshape(attenuation.shape) * np.pi / views
+
+
+def with_shunt_and_plate(ct, cavity):
+    """A CT with a catheter that runs over the right of the vault and into the brain, a plate on the left, and masks."""
+    bone, points = values_of(ct) > 250, voxel_centres(ct)
+    over, arms = _distance(bone | cavity, ct), points - points[cavity].mean(0, dtype=float).astype(np.float32)
+    x, y, z = np.moveaxis(arms, -1, 0)
+    on_vault = (np.hypot(over - 1.3, x + 30) < 1.3) & (y > -20) & (z > 0)
+    in_brain = (np.hypot(x + 30, y + 20) < 1.3) & (z > 10) & (over < 2)
+    plate = (over > 0) & (over < 1.2) & (np.abs(y) < 12) & (np.abs(x - 35) < 2.5) & (z > 0)
+    plate |= (np.hypot(np.abs(y) - 9, x - 35) < 1) & (over > -5) & (over < 1.2) & (z > 0)
+    scan = with_metal(with_metal(ct, (on_vault | in_brain) * 1.0, 2200), plate * 1.0, TITANIUM_HU)
+    return scan, like(ct, (on_vault | in_brain) & ~bone), like(ct, plate)
+
+
+def limb(weighting, seed=0):
+    """A thigh with its femur, in "CT" or "T1": a round body part of a head's size."""
+    grid = sitk.Image(150, 150, 130, sitk.sitkFloat32)
+    grid.SetSpacing([1.5] * 3)
+    x, y, z = np.moveaxis(voxel_centres(grid) - 112, -1, 0)
+    flesh, shaft = np.hypot(x, 0.9 * y) + 0.08 * z, np.hypot(x - 10, y) - 25 * np.exp(-((z / 35) ** 2))
+    levels = {"CT": [-60, 1300, 50, -100, -1000], "T1": [650, 20, 280, 700, 0]}[weighting]
+    values = np.select([shaft < 9, shaft < 15, flesh < 72, flesh < 84], levels[:-1], levels[-1])
+    return like(grid, (values + np.random.default_rng(seed).normal(0, 12, values.shape)).astype(np.float32))
+
+
+def as_t2(t1, labels):
+    """Colin27's anatomy with the contrast of T2, from its labels: scalp, skull, CSF, grey, white and air."""
+    classes = values_of(labels)
+    values = np.choose(classes, [0, values_of(t1) * 0.7, values_of(t1) * 0.7, 250, 115, 85, 0])
+    return noisy(like(t1, ndimage.gaussian_filter(values.astype(np.float32), 0.6)), 0, 0.03)
+
+
+def brain_only(t1, labels):
+    return like(t1, values_of(t1) * np.isin(values_of(labels), (3, 4, 5)))

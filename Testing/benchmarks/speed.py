@@ -29,10 +29,10 @@ def run(*arguments):
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
-def measure(file):
+def measure(file, command="reconstruct"):
     with tempfile.TemporaryDirectory() as folder:
         floor, _ = run(SHARED / "tools/floor.py", file, Path(folder, "floor.nrrd"))
-        return floor, *run("-m", "cranioshape", "reconstruct", file, "-o", folder)
+        return floor, *run("-m", "cranioshape", command, file, "-o", folder)
 
 
 def summarise(rows):

@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.surface import Surface, tangents, unit
-from cranioshape.geometry.volume import Volume
+from cranioshape.geometry.volume import Volume, sampled
 
 SAMPLE_AREA_MM2 = 2.5
 CLEARANCE_MM = 3.0  # a surface with less room in front of it lines a pore or a suture
@@ -48,7 +47,7 @@ class Solid:
         start = grid.to_index(points).astype(np.float32)
         step = (directions @ np.linalg.inv(grid.steps)).astype(np.float32)
         index = start.T[:, :, None] + step.T[:, :, None] * np.arange(0, reach, _RAY_STEP_MM, dtype=np.float32)
-        return (ndimage.map_coordinates(self.field.values, index, order=0) > self.level).any(1)
+        return (sampled(self.field.values, index, order=0) > self.level).any(1)
 
     def faces_cavity(self, points: Floats, normals: Floats) -> Flags:
         """Whether surface points look into a pocket, such as a sinus: closed ahead and on most sides."""

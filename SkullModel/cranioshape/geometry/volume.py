@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -18,6 +21,7 @@ from cranioshape.geometry.surface import Surface, unit
 
 Box = tuple[slice, ...]
 BLURRED_FULL = 64
+_POINTS_PER_THREAD = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +126,7 @@ class Volume:
         if self.values.ndim > len(self.grid.shape):
             return np.stack([Volume(part, self.grid).at(points) for part in np.moveaxis(self.values, -1, 0)], axis=-1)
         index = self.grid.to_index(points.reshape(-1, points.shape[-1])).T
-        values = ndimage.map_coordinates(self.values, index, np.float32, order=1, mode="nearest")
-        return values.reshape(points.shape[:-1])
+        return sampled(self.values, index, order=1, mode="nearest").reshape(points.shape[:-1])
 
     def gradient_at(self, points: Floats) -> Floats:
         """Central differences, one voxel to each side, at points (N, d); per mm."""
@@ -199,6 +202,16 @@ class Volume:
         steps = self.grid.steps[::-1]
         placed = surface.moved_to(surface.points[:, : values.ndim] @ steps + self.grid.origin)
         return placed if np.linalg.det(steps) > 0 else placed.flipped()
+
+
+def sampled(values: Floats, index: Floats, **options: object) -> Floats:
+    """`ndimage.map_coordinates` at `index` (d, n, ...), on all cores if that pays."""
+    at = partial(ndimage.map_coordinates, values, output=np.float32, **options)
+    threads = min(os.cpu_count() or 1, index[0].size // _POINTS_PER_THREAD)
+    if threads < 2:
+        return at(index)
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(at, np.array_split(index, threads, axis=1))))
 
 
 def bounding_box(mask: Flags, margin: int = 0) -> Box:

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.morphology import pooled
 from cranioshape.geometry.surface import Surface, dot
-from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.geometry.volume import Grid, Volume, blur
 
 _BLOCK_MM = 1.1
 
@@ -66,6 +66,13 @@ class Blocks:
         array = np.zeros(self.grid.shape, values.dtype)
         array[self.index] = values
         return array
+
+    def evened(self, chosen: Flags) -> Flags:
+        """A choice (n,) by the nearest vertex, without the saw teeth that the mesh gives its border."""
+        if not chosen.any():
+            return chosen
+        inside, outside = (blur(self.array(part), 3)[self.index] for part in (chosen, ~chosen))
+        return np.where(inside == outside, chosen, inside > outside)
 
     def on(self, grid: Grid, values: Floats) -> Floats:
         """Values (n,) on the mask's own grid."""

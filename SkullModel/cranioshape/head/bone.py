@@ -57,14 +57,19 @@ class Bone:
         """Whether the solid's field is in Hounsfield units."""
         return self.kind in ("ct", "cbct")
 
-    def noise_at(self, points: Floats, normals: Floats) -> Floats:
-        """The SD of the surface along its normals, in mm. Partial volume moves it by about a fifth of a voxel."""
+    def noise_on(self, surface: Surface) -> Floats:
+        """The SD of a surface on the bone along its normals, in mm. Partial volume moves it by about a fifth of a voxel."""
         if self.sd is not None:
-            return self.sd(points)
+            return self.sd(surface.points)
         steps = self.solid.field.grid.steps
         coarsest = np.arange(3) == self.grid.spacing.argmax()
         steps = steps * np.where(coarsest, np.maximum(self.step / np.linalg.norm(steps, axis=1), 1), 1)[:, None]
-        return np.hypot(0.2 * np.linalg.norm(normals @ steps.T, axis=1), 0.2 * (self.kind == "cbct") + 0.05)
+        sizes = np.linalg.norm(steps, axis=1)
+        if sizes.max() < 1.3 * sizes.min():  # which spares the normals of millions of points
+            voxel = np.full(len(surface.points), sizes.mean())
+        else:
+            voxel = np.linalg.norm(surface.normals @ steps.T, axis=1)
+        return np.hypot(0.2 * voxel, 0.25 if self.kind == "cbct" else 0.05)
 
     def is_air(self, points: Floats) -> Flags:
         """Only a CT can tell."""

@@ -53,4 +53,5 @@ def examine(skull: ShapeModel, bone: Bone, placed: Placed, face: bool) -> Examin
     fits = found.quality.is_skull or found.quality.is_face
     if not (fits and bone.has_densities) or (hardware := find_hardware(anatomy, bone, found.survey)) is None:
         return found
-    return replace(look(hardware.bone, Location(found.survey.fit, found.survey.rival)), hardware=hardware)
+    found = look(hardware.bone, Location(found.survey.fit, found.survey.rival))
+    return replace(found, survey=hardware.hiding(found.survey), hardware=hardware)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.alignment import Pose
@@ -15,6 +14,7 @@ from cranioshape.geometry.sampling import thinned
 from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
+from cranioshape.model.shape import Landmark
 
 # Each is the straight distance between two landmarks. A name without a side stands for the left and the right one.
 DISTANCES = {
@@ -52,37 +52,38 @@ _USER_SD_MM = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """The landmarks of one part: `names`, `points` (n, 3), their joint `covariance` (3n, 3n), and their `sources`."""
+    """The n landmarks of one part, and the `sources` of their `points` (n, 3).
+
+    `fitted` (3n, 3n) is their covariance under the fit. `slack` (n, 3, 3) adds where on the patient's surface the
+    model's name really lies, and `noise` (n,) the variance of that surface.
+    """
 
     part: Estimate
     names: list[str]
     points: Floats
-    covariance: Floats
     sources: list[str]
+    fitted: Floats
+    slack: Floats
+    noise: Floats
 
     @classmethod
     def of(cls, part: Estimate, placed: Placed) -> Marks:
-        """The uncertainty is the fit's, and within the surface that of where the model's name lies on a patient."""
-        known, rotation = part.model.landmarks, part.fit.pose.rotation
-        vertices = np.array([mark.vertex for mark in known.values()], int)
-        points, normals = part.surface.points[vertices], part.surface.normals[vertices]
-        covariance = part.belief.covariance(np.repeat(vertices, 3), np.tile(rotation, (len(vertices), 1)))
+        known = list(part.model.landmarks.values())
+        vertices = np.array([mark.vertex for mark in known], int)
+        fitted = part.belief.covariance(np.repeat(vertices, 3), np.tile(part.fit.pose.rotation, (len(known), 1)))
         seen = part.surface.grow(part.seen)[vertices]
-        sources = np.where(seen, "scan", "model").tolist()
-        own = [
-            mark.sd_mm**2 * (np.eye(3) - np.outer(normal, normal)) + on_scan * part.sd[mark.vertex] ** 2 * np.eye(3)
-            for mark, normal, on_scan in zip(known.values(), normals, seen, strict=True)
-        ]
+        points, sources = part.surface.points[vertices], np.where(seen, "scan", "model").tolist()
+        slack, noise = np.array([_slack(part.surface, mark) for mark in known]), seen * part.sd[vertices] ** 2
         for point, match in zip(placed.points, placed.matches, strict=True):
-            place = list(known.values()).index(match) if match is not None else None
-            if place is not None:
-                points[place], own[place], sources[place] = point, _USER_SD_MM**2 * np.eye(3), "user"
-                covariance[3 * place : 3 * place + 3] = covariance[:, 3 * place : 3 * place + 3] = 0
-        return cls(part, list(known), points, (covariance + covariance.T) / 2 + linalg.block_diag(*own), sources)
+            if match is not None:
+                place = known.index(match)
+                points[place], sources[place], slack[place], noise[place] = point, "user", 0, _USER_SD_MM**2
+                fitted[3 * place : 3 * place + 3] = fitted[:, 3 * place : 3 * place + 3] = 0
+        return cls(part, list(part.model.landmarks), points, sources, (fitted + fitted.T) / 2, slack, noise)
 
-    def covariance_of(self, name: str) -> Floats:
-        block = slice(3 * self.names.index(name), 3 * self.names.index(name) + 3)
-        return self.covariance[block, block]
+    def covariance_of(self, place: int) -> Floats:
+        block = slice(3 * place, 3 * place + 3)
+        return self.fitted[block, block] + self.slack[place] + self.noise[place] * np.eye(3)
 
     def distances(self, among: Collection[str]) -> dict[str, dict[str, Any]]:
         """Each with its SD, and its z-score among random shapes of the model that are measured the same way."""
@@ -106,9 +107,13 @@ class Marks:
             )
             slope = np.zeros((len(self.names), 3))
             slope[places] = -axis, axis
+            variance = slope.ravel() @ self.fitted @ slope.ravel() + self.noise[places].sum()
+            variance += sum(
+                axis @ self.slack[at] @ axis for at, ends in zip(places, near, strict=True) if len(ends) == 1
+            )
             found[name] = {
                 "mm": round(value, 1),
-                "sd_mm": round(float(np.sqrt(slope.ravel() @ self.covariance @ slope.ravel())), 1),
+                "sd_mm": round(float(np.sqrt(variance)), 1),
                 "z": round((value - float(others.mean())) / float(others.std()), 2),
                 "model_mean_mm": round(float(others.mean()), 1),
                 "model_sd_mm": round(float(others.std()), 1),
@@ -122,6 +127,14 @@ class Marks:
         reach = _EXTREMES.get(name.partition("_")[0], 0.0)
         near = np.linalg.norm(mean.points - mean.points[vertex], axis=1) <= reach
         return np.flatnonzero(near & (mean.normals @ mean.normals[vertex] > 0.7))
+
+
+def _slack(surface: Surface, mark: Landmark) -> Floats:
+    """The spread of the surface around a landmark, within its SD. On a crest, that lies along the crest."""
+    arms = surface.points - surface.points[mark.vertex]
+    facing = np.maximum(surface.normals @ surface.normals[mark.vertex], 0) ** 4
+    weights = surface.areas * facing * np.exp(-dot(arms, arms) / (2 * mark.sd_mm**2))
+    return (arms.T * weights) @ arms / weights.sum()
 
 
 def _calliper(one: Floats, other: Floats) -> Floats:

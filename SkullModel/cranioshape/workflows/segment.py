@@ -1,16 +1,12 @@
 """From a scan of a head to its named bones, landmarks and measurements."""
 
-from typing import Any
-
 import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.geometry.slices import Modality
-from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Volume
 from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone, not_a_skull
 from cranioshape.head.ct.skull import segment_bone
 from cranioshape.head.examination import examine
@@ -66,7 +62,7 @@ def segment(
         if each is marks[0] or origin != "model" or each.part.seen.mean() > _LEAST_SEEN
     ]
     points = {each.names[place]: each.points[place] for each, place in shown}
-    covariances = {each.names[place]: each.covariance_of(each.names[place]) for each, place in shown}
+    covariances = {each.names[place]: each.covariance_of(place) for each, place in shown}
     upright, (centre, left) = frankfort(marks[0]), midsagittal_plane(found.parts[0])
 
     tell(0.92, "Assembling the result")
@@ -103,7 +99,7 @@ def segment(
         "settings": findings.describe_input(head.bone) | {"fill_thin_bone": fill_thin_bone},
         "software": SOFTWARE,
     }
-    result = Segmentation(report, labels, *_surface(found, head.bone), points, covariances, upright, inputs)
+    result = Segmentation(report, labels, *found.surface(head.bone), points, covariances, upright, inputs)
     tell(1.0, "Done")
     return result
 
@@ -127,20 +123,6 @@ def _labels(found: Segmented, head: Head) -> tuple[sitk.Image, dict[int, float]]
     image = Volume(values, grid).to_image()
     describe_segments(image, [each for each in SEGMENTS if counts[each.value]], head.tags)
     return image, dict(enumerate((counts * grid.voxel_volume).tolist()))
-
-
-def _surface(found: Segmented, bone: Bone) -> tuple[Surface, dict[str, Any]]:
-    solid, labels = found.solid, found.labels
-    surface = solid.field.pad(int(solid.level - solid.slope)).isosurface(solid.level)
-    # A vertex lies on the edge between two voxels, of which one is the bone's.
-    index = labels.grid.to_index(surface.points).astype(np.float32)
-    last = np.subtract(labels.grid.shape, 1)
-    ends = [labels.values[tuple(end.astype(np.intp).clip(0, last).T)] for end in (index + 1e-3, np.ceil(index - 1e-3))]
-    segment = np.maximum(*(np.where(end == HARDWARE.value, 0, end) for end in ends))
-    sd = bone.noise_at(surface.points, surface.normals).astype(np.float32)
-    if (filled := segment == THIN_BONE.value).any():
-        sd[filled] = found.parts[0].sd[Nearness(found.parts[0].surface)(surface.points[filled])[0]].clip(1.0)
-    return surface, {"sd_mm": sd, "segment": segment}
 
 
 def _message(found: Segmented, bone: Bone) -> str:

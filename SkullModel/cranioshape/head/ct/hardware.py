@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import geman_mcclure_weight
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.morphology import grown, pieces_with, within
@@ -18,15 +19,16 @@ from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone, target_of
 from cranioshape.head.clutter import without_clutter
 from cranioshape.head.ct.sheets import Wall
+from cranioshape.head.regions import among_teeth
 from cranioshape.head.survey import Survey
 from cranioshape.head.tissue import AIR_HU, HIGHEST_HU, SOFT_TISSUE_HU
 
 _SATURATED_HU = HIGHEST_HU - 30
 _OVER_CORTEX, _LEAST_ON_WALL_HU, _LEAST_ELSEWHERE_HU = 1.35, 1700, 2600
+_FLANGE_OVER_CORTEX, _FLANGE_MM = 1.1, 14.0
 _LEAST_METAL_MM3 = 3.0
 _CATHETER_HU, _CATHETER_LENGTH_MM, _CATHETER_SECTION_MM2 = 900, 30.0, 14.0
 _BLOOM_MM, _STREAK_REACH_MM, _STREAK_HU = 1.1, 25.0, 650
-_TEETH_BOX_MM = np.array([[-42, -125, -118], [42, -35, -74]])  # in the model's frame, with room for an open mouth
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,15 @@ class Hardware:
     mask: Volume
     bone: Bone
     dim: bool
+
+    def hiding(self, survey: Survey) -> Survey:
+        """The survey without the surface under hardware, where the scan cannot tell bone from bloom."""
+        near = Volume(within(self.mask.values, self.mask.grid.spacing, 2 * _BLOOM_MM), self.mask.grid)
+        fit, target = survey.fit, survey.target
+        hidden = near.values[near.grid.nearest(fit.points + np.nan_to_num(survey.offsets)[:, None] * fit.normals)]
+        clear = ~near.values[near.grid.nearest(target.points)]
+        target = replace(target, points=target.points[clear], normals=target.normals[clear])
+        return replace(survey, target=target, offsets=np.where(hidden, np.nan, survey.offsets))
 
 
 def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> Hardware | None:
@@ -49,14 +60,14 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> Hardware | No
 
     cores = _metal(anatomy, bone, survey, nearness, lowest) | _catheters(anatomy, field, survey, nearness)
     if sheet.any():
-        box = field.grid.box_around(fit.points[sheet], 8.0)
+        box = field.grid.box_around(fit.points[sheet], 25.0)
         crop = field.crop(box)
-        index = np.argwhere(crop.values > bone.solid.level)
-        points = crop.grid.to_world(index)
-        over = anatomy.nearest_outer(fit.points, points)
-        near = np.linalg.norm(points - fit.points[over], axis=1) < 12
-        cores[box][tuple(index[sheet[over] & near].T)] = True
-        cores[box] |= pieces_with(dilate(crop.values > lowest), cores[box]) & (crop.values > lowest)
+        cores[box] |= wall.voxels(sheet, fit, crop)
+        # Where it overlaps the bone, it shares voxels with the outer table and is only a little brighter.
+        flange = (crop.values > _FLANGE_OVER_CORTEX * wall.cortex) & within(cores[box], crop.grid.spacing, _FLANGE_MM)
+        vertex, gap = nearness(crop.grid.to_world(np.argwhere(flange)))
+        flange[flange] = ~anatomy.inner[vertex] & (gap > -1.6)
+        cores[box] |= pieces_with(dilate(flange), cores[box]) & flange
     if not cores.any():
         return None
 
@@ -65,8 +76,12 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> Hardware | No
     dense, spacing = crop.values > bone.solid.level, field.grid.spacing
     # Metal blooms into its neighbours. Those stay bone only if sound bone lies right behind them.
     near = within(cores[box], spacing, _BLOOM_MM)
-    sound = dense & ~near & ~_streaks(crop, dense & ~near, cores[box], nearness, survey)
-    kept = sound | (within(sound, spacing, _BLOOM_MM) & dense & ~cores[box])
+    sound = (
+        dense
+        & ~near
+        & ~_streaks(anatomy, crop, dense & ~near, cores[box], nearness, survey.lost | _both_tables(anatomy, fit, sheet))
+    )
+    kept = sound | (within(sound, spacing, _BLOOM_MM) & near & dense & ~cores[box])
     mask[box] = near & dense & ~kept & ((crop.values > _STREAK_HU) | cores[box])
     values[box][dense & ~kept] = SOFT_TISSUE_HU
     solid = without_clutter(Solid(Volume(values, field.grid), bone.solid.level, bone.solid.slope), 60.0)
@@ -87,7 +102,7 @@ def _metal(anatomy: Anatomy, bone: Bone, survey: Survey, nearness: Nearness, low
     index = np.nonzero(pieces)
     points, piece, values = crop.grid.to_world(np.column_stack(index)), pieces[index], crop.values[index]
     (vertex, gap), own = nearness(points), survey.fit.pose.inverse().apply(points)
-    in_teeth = ((own > _TEETH_BOX_MM[0]) & (own < _TEETH_BOX_MM[1])).all(1)
+    in_teeth, by_mandible = among_teeth(own), (own[:, 2] < -70) & (own[:, 1] < 0) & (gap < 70)
     # A cone beam's enamel is as bright as its fillings.
     least = np.select(
         [in_teeth, anatomy.wall[vertex] & (own[:, 2] > -30)],
@@ -95,7 +110,7 @@ def _metal(anatomy: Anatomy, bone: Bone, survey: Survey, nearness: Nearness, low
         min(max(lowest + 500, _LEAST_ELSEWHERE_HU), _SATURATED_HU),
     )
     on_skin = (gap > 3) & ~in_teeth & _by_air(field, points)
-    seed = (values > least) & ((gap < 15) | (own[:, 2] < _TEETH_BOX_MM[1, 2]) & (own[:, 1] < 0) & (gap < 70))
+    seed = (values > least) & ((gap < 15) | by_mandible)
     sizes, skin, total = (np.bincount(piece[chosen], minlength=count + 1) for chosen in (seed, on_skin, slice(None)))
     seed &= ((sizes * field.grid.voxel_volume >= _LEAST_METAL_MM3) & (skin < 0.3 * total))[piece]
     seeds = np.zeros(pieces.shape, bool)
@@ -131,12 +146,18 @@ def _catheters(anatomy: Anatomy, field: Volume, survey: Survey, nearness: Nearne
     return Volume(dilate(found), sample.grid).nearest_on(field.grid) & (field.values > _CATHETER_HU)
 
 
-def _streaks(crop: Volume, dense: Flags, cores: Flags, nearness: Nearness, survey: Survey) -> Flags:
-    """Near metal, what is barely as dense as bone, lies beside none that is denser, and is off the skull's surface."""
+def _streaks(anatomy: Anatomy, crop: Volume, dense: Flags, cores: Flags, nearness: Nearness, lost: Flags) -> Flags:
+    """Near metal, what stands off the skull's surface and is ragged; on the face, only if it is faint as well."""
     spacing = crop.grid.spacing
-    faint = dense & ~within(dense & (crop.values > _STREAK_HU), spacing, _BLOOM_MM)
-    index = np.argwhere(faint & within(cores, spacing, _STREAK_REACH_MM))
-    vertex, gap = nearness(crop.grid.to_world(index))
+    strong = dense & (crop.values > _STREAK_HU)
+    solid, faint = within(~within(~dense, spacing, _BLOOM_MM), spacing, _BLOOM_MM), ~within(strong, spacing, _BLOOM_MM)
+    suspect = faint | ~solid | within(cores, spacing, 3 * _BLOOM_MM)
+    index = np.nonzero(dense & suspect & within(cores, spacing, _STREAK_REACH_MM))
+    vertex, gap = nearness(crop.grid.to_world(np.column_stack(index)))
     streaks = np.zeros_like(dense)
-    streaks[tuple(index[(gap > 1.5) & (gap < 200) | survey.lost[vertex]].T)] = True
+    streaks[index] = np.where(faint[index], (gap > 1.5) | lost[vertex], anatomy.wall[vertex] & (gap > 0.8))
     return streaks
+
+
+def _both_tables(anatomy: Anatomy, fit: Fit, outer: Flags) -> Flags:
+    return outer[anatomy.nearest_outer(fit.points, fit.points)] if outer.any() else outer

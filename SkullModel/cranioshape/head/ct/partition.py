@@ -17,11 +17,12 @@ from cranioshape.geometry.surface import dot, unit
 from cranioshape.head.blocks import Blocks
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.reference import BONES
+from cranioshape.head.regions import among_teeth
 
 UNKNOWN, CRANIUM, MANDIBLE, OTHER = range(4)
 _JOINT_MM = 5.0
-_NECK_RADIUS_MM, _NECK_GAP_MM = 48.0, 4.5
-_THIN_FAR_MM, _FAR_MM = 12.0, 30.0
+_NECK_RADIUS_MM, _NECK_GAP_MM, _JOINT_GAP_MM = 48.0, 4.5, 3.0
+_STREAK_GAP_MM, _THIN_FAR_MM, _FAR_MM = 3.0, 12.0, 30.0
 
 
 def partition(solid: Solid, blocks: Blocks, parts: list[Estimate], on_skin: Flags) -> Indices:
@@ -33,7 +34,13 @@ def partition(solid: Solid, blocks: Blocks, parts: list[Estimate], on_skin: Flag
     styloid = np.concatenate([each.model.point_data["bone"] == BONES.index("temporal") for each in parts])[
         blocks.vertex
     ]
-    far = np.where(in_neck & ~(styloid & ~bulky), _NECK_GAP_MM, np.where(bulky | styloid, _FAR_MM, _THIN_FAR_MM))
+    at_joint = ~np.concatenate([each.seen for each in parts])[blocks.vertex]
+    far = np.where(
+        in_neck & ~(styloid & ~bulky),
+        np.where(at_joint, _JOINT_GAP_MM, _NECK_GAP_MM),
+        np.where(bulky | styloid, _FAR_MM, _THIN_FAR_MM),
+    )
+    far[~bulky & among_teeth(parts[0].fit.pose.inverse().apply(blocks.points))] = _STREAK_GAP_MM
     owner[blocks.gap > far] = OTHER
 
     owner, piece = _walked(solid, blocks, owner)

@@ -5,29 +5,36 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.geometry.surface import Surface
+from cranioshape.fitting.registration import Fit
+from cranioshape.geometry.surface import Surface, dot
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.survey import Survey
+from cranioshape.head.tissue import AIR_HU
 
 _ALONG_MM = np.arange(-14, 9, 0.4)
 _DENSE_HU = 550  # above streaks
-_THICK_WALL_MM, _LEAST_SHEET_MM2 = 5.5, 100.0
+_THICK_WALL_MM, _BASE_MM = 5.5, -40.0
+_LEAST_BRIGHT_MM2, _LEAST_DIM_MM2 = 80.0, 200.0
 
 
 @dataclass(frozen=True, eq=False)
 class Wall:
-    """Per vertex, along its normal through the outer wall: the `peak` in HU, and the `extent` of what is dense, in mm.
+    """Per vertex, along its normal through the outer wall: the `peak` in HU, its `height`, and the `extent` of
+    what is dense, in mm.
 
     A `lone` vertex has just one thin layer, at the outer table. An `empty` one has none.
     """
 
     peak: Floats
+    height: Floats
     extent: Floats
     lone: Flags
     empty: Flags
+    over_air: Flags
     cortex: float
     """The patient's own compact bone, in HU."""
 
@@ -42,19 +49,48 @@ class Wall:
         extent[read] = (_ALONG_MM[-1 - dense[:, ::-1].argmax(1)] - _ALONG_MM[dense.argmax(1)] + 0.4) * dense.any(1)
         thin = extent < 1.6 + 1.1 * np.linalg.norm(normals @ field.grid.steps.T, axis=1)
         lone = read & thin & (extent > 0) & (height > -np.maximum(anatomy.thickness / 2, 2))
+        over_air = np.zeros_like(read)
+        over_air[read] = ((lines < AIR_HU) & (height[read, None] > _ALONG_MM)).any(1)
         sound = peak[read & ~thin]
-        return cls(peak, extent, lone, read & (extent == 0), float(np.quantile(sound, 0.75)) if len(sound) else 1500.0)
+        return cls(
+            peak,
+            height,
+            extent,
+            lone,
+            read & (extent == 0),
+            over_air,
+            float(np.quantile(sound, 0.75)) if len(sound) else 1500.0,
+        )
 
     def sheet(self, anatomy: Anatomy, shape: Surface, metal: float) -> Flags:
         """The vertices under a mesh. It is wide, unlike the lip of a cut; and bright, or framed by far thicker bone."""
-        sheet, open_ = np.zeros(len(self.peak), bool), self.lone | self.empty
-        telling = self.lone & ((anatomy.thickness > _THICK_WALL_MM) | (self.peak > metal))
-        inside = ~shape.grow(~open_)
-        patches = shape.patches(inside)
-        for patch in np.flatnonzero(np.bincount(patches[inside], (shape.areas * telling)[inside]) > _LEAST_SHEET_MM2):
+        sheet, open_ = np.zeros(len(self.peak), bool), shape.smooth((self.lone | self.empty) * 1.0, 2)
+        bright, inside = self.lone & (self.peak > metal), open_ > 0.75
+        # The front of a sinus and the floor of the base are thin sheets too.
+        thin = self.lone & (anatomy.thickness > _THICK_WALL_MM) & ~self.over_air & (shape.points[:, 2] > _BASE_MM)
+        patches, weights = (
+            shape.patches(inside),
+            shape.areas * np.maximum(bright / _LEAST_BRIGHT_MM2, thin / _LEAST_DIM_MM2),
+        )
+        for patch in np.flatnonzero(np.bincount(patches[inside], weights[inside]) > 1):
             here = patches == patch
-            frame = shape.grow(here, 4) & ~shape.grow(here, 2) & (self.peak > 0)
-            framed = frame.any() and np.median(self.extent[frame]) > 2.2 * np.median(self.extent[here & telling])
-            if self.lone[here].mean() > 0.4 and (framed or np.median(self.peak[here & telling]) > metal):
-                sheet |= shape.grow(here, 2) & open_
+            telling, frame = here & (bright | thin), shape.grow(here, 4) & ~shape.grow(here, 2) & (self.peak > 0)
+            framed = frame.any() and np.median(self.extent[frame]) > 2.2 * np.median(self.extent[telling])
+            if self.lone[here].mean() > 0.4 and (framed or bright[telling].mean() > 0.5):
+                sheet |= shape.grow(here, 2) & (open_ > 0.3) & ((open_ > 0.6) | self.lone | self.empty)
         return sheet
+
+    def voxels(self, sheet: Flags, fit: Fit, field: Volume) -> Flags:
+        """Those of the one layer over the sheet's vertices, and not the cut face or the streaks beneath it."""
+        lone, normals = sheet & self.lone, fit.normals
+        total, weight = fit.shape.smooth(np.column_stack([self.height * lone, lone]), 2).T
+        sheet = sheet & (weight > 0)
+        layer = fit.points[sheet] + (total[sheet] / weight[sheet])[:, None] * normals[sheet]
+        index = np.nonzero(field.values > _DENSE_HU)
+        points = field.grid.to_world(np.column_stack(index))
+        distance, nearest = cKDTree(layer).query(points, distance_upper_bound=2.6, workers=-1)
+        nearest = np.minimum(nearest, len(layer) - 1)
+        height = np.abs(dot(points - layer[nearest], normals[sheet][nearest]))
+        found = np.zeros(field.values.shape, bool)
+        found[index] = np.isfinite(distance) & (height < np.median(self.extent[lone]) / 2 + 0.4)
+        return found

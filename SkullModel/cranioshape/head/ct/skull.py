@@ -62,10 +62,10 @@ def segment_bone(
     labels = blocks.on(grid, values) * dense
 
     kept = field.values.copy()
-    kept[dense & (labels == 0)] = bone.solid.level - bone.solid.slope / 4
+    kept[dense & (labels == 0)] = bone.solid.level / 2
     if fill:
         thin = thin_bone(anatomy, parts[0], bone, survey, grid) & ~dense
-        labels[thin], kept[thin] = THIN_BONE.value, bone.solid.level + bone.solid.slope / 3
+        labels[thin], kept[thin] = THIN_BONE.value, 1.5 * bone.solid.level
     if found.hardware is not None:
         labels[found.hardware.mask.nearest_on(grid)] = HARDWARE.value
     solid = replace(bone.solid, field=Volume(kept, grid))
@@ -80,7 +80,7 @@ def _estimate(model: ShapeModel, fit: Fit, bone: Bone, target: Target, usable: F
     offsets = np.where(usable, surface_offsets(fit.points, fit.normals, target, REACH_MM), np.nan)
     smooth = offset_smoothly(fit.shape, offsets, np.nan_to_num(geman_mcclure_weight(offsets, 3.0)), 4.0)
     offsets[np.abs(offsets - dot(smooth.points - fit.shape.points, fit.shape.normals)) > 1.5] = np.nan
-    return Estimate.of(model, fit, offsets, bone.noise_at(fit.points, fit.normals))
+    return Estimate.of(model, fit, offsets, bone.noise_on(fit.shape.moved_to(fit.points)))
 
 
 def _mandible(joint: Joint, cranium: Estimate, bone: Bone, target: Target, placed: Placed) -> list[Estimate]:

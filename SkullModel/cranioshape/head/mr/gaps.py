@@ -12,7 +12,7 @@ from cranioshape.head.mr.lines import Reading, Scan
 from cranioshape.model.shape import ShapeModel
 
 _DOUBT_MM = 1.6  # of a fit of the modes
-_THICK_MM = 5.5
+_THICK_MM, _GROOVE_MM = 5.5, 25.0
 # In the log of the odds against bone.
 _SURE, _POSSIBLE, _STANDS_OUT, _SURE_OFF_WALL = 2.8, -0.7, 3.5, 0.8
 _LEAST_SEED_MM2, _LEAST_THIN_SEED_MM2, _LEAST_OFF_WALL_MM2 = 40.0, 300.0, 200.0
@@ -30,7 +30,10 @@ def wall_holes(model: ShapeModel, anatomy: Anatomy, scan: Scan, fit: Fit, readin
     odds = np.where(scan.in_head(middle), reading.absence(fit, _DOUBT_MM), 2 * _SURE)
     odds = shape.smooth(np.where(reading.inside, odds + np.where(distance < 6, odds[inner[under]], odds), -8) / 2, 2)
 
-    wall, thick = outer & anatomy.wall & reading.inside, anatomy.thickness > _THICK_MM
+    # Behind the ear, the sigmoid sinus can hollow out nearly all of the wall.
+    asteria = model.mean.points[[model.landmarks[f"asterion_{side}"].vertex for side in ("left", "right")]]
+    thick = (anatomy.thickness > _THICK_MM) & (cKDTree(asteria).query(model.mean.points)[0] > _GROOVE_MM)
+    wall = outer & anatomy.wall & reading.inside
     mirrored, around = _mean_on(shape, odds, wall, 6)[model.require_residual().twin], _mean_on(shape, odds, wall, 80)
     usual = np.where(thick, np.minimum(mirrored, around), mirrored)
     seeds = wall & (anatomy.bare_rate < RELIABLE_RATE)

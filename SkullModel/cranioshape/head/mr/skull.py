@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import SimpleITK as sitk
 
-from cranioshape.arrays import Flags, Indices
+from cranioshape.arrays import Flags
 from cranioshape.fitting.samples import beyond
 from cranioshape.geometry.morphology import grown
 from cranioshape.geometry.slices import widest_step
@@ -63,9 +63,8 @@ def segment_mr(
             )
 
     tell(0.8, "Naming the bones")
-    values = np.where(np.concatenate(doubtful), THIN_BONE.value * fill, segment_values(parts)).astype(np.uint8)
-    values[: len(lost)][lost] = 0
-    labels = _labels(scan, parts, values)
+    gone, unsure = np.pad(lost, (0, sum(map(len, doubtful[1:])))), np.concatenate(doubtful)
+    labels = _labels(scan, parts, gone, unsure & ~gone, fill)
     solid = solid_from_mask(labels.values > 0, labels.grid)
     surface, nearness = solid.field.isosurface(solid.level), Nearness(join([part.surface for part in parts]))
     sd, target = np.concatenate([part.sd for part in parts]), target_of(solid, surface, scan.edges)
@@ -75,15 +74,17 @@ def segment_mr(
     return bone, Segmented(labels, solid, parts, holes, lost, asdict(quality), quality.doubts())
 
 
-def _labels(scan: Scan, parts: list[Estimate], values: Indices) -> Volume:
-    """On the scan's lattice, subdivided if it is coarse. `values` are those of the parts' vertices."""
+def _labels(scan: Scan, parts: list[Estimate], lost: Flags, doubtful: Flags, fill: bool) -> Volume:
+    """On the scan's lattice, subdivided if it is coarse. The flags are over the vertices of all parts."""
     surface, lattice = join([part.surface for part in parts]), scan.image.grid
     box = lattice.crop(lattice.box_around(surface.points, 3.0))
     grid = box.rescaled(1 / np.ceil(box.spacing / _COARSEST_VOXEL_MM))
     mask = voxelize(surface, grid)
     blocks = Blocks.of(Volume(mask, grid), Nearness(surface))
+    values = segment_values(parts)[blocks.vertex]
+    values[blocks.evened(doubtful[blocks.vertex])] = THIN_BONE.value * fill
     kept = scan.in_head(blocks.points) & (beyond(blocks.points, scan.edges) < 1) & ~_in_sinus(scan, parts[0], blocks)
-    return Volume(blocks.on(grid, values[blocks.vertex] * kept) * mask, grid)
+    return Volume(blocks.on(grid, values * (kept & ~blocks.evened(lost[blocks.vertex]))) * mask, grid)
 
 
 def _in_sinus(scan: Scan, cranium: Estimate, blocks: Blocks) -> Flags:
@@ -91,7 +92,8 @@ def _in_sinus(scan: Scan, cranium: Estimate, blocks: Blocks) -> Flags:
     model, vertex = cranium.model, np.minimum(blocks.vertex, len(cranium.seen) - 1)
     points, at = model.mean.points, {name: model.mean.points[mark.vertex] for name, mark in model.landmarks.items()}
     midface = np.isin(
-        model.point_data["bone"], [BONES.index(name) for name in ("maxilla", "ethmoid", "lacrimal", "palatine")]
+        model.point_data["bone"],
+        [BONES.index(name) for name in ("maxilla", "ethmoid", "lacrimal", "palatine", "concha")],
     )
     body = (model.point_data["bone"] == BONES.index("sphenoid")) & (np.abs(points[:, 0]) < 18)
     brow = np.linalg.norm((points - at["nasion"]) * (1, 0.8, 1), axis=1) < 26

@@ -83,7 +83,7 @@ class Quality:
                 self.wall_support < 0.6
             ),
             "The fit is poor: the scan does not show the base and the face where the model has them.": (
-                self.base_support < 0.05
+                self.base_support < -0.15
             ),
             f"Only {self.wall_seen:.0%} of the braincase is in the scan.": self.wall_seen < 0.4,
             f"The head is {self.size:.0%} of the size of the model's adults.": not 0.85 < self.size < 1.2,
