@@ -6,7 +6,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 
 from cranioshape.scene.model_logic import ModelLogic
 from cranioshape.scene.model_panel import ModelPanel
-from cranioshape.scene.self_tests import check_model
+from cranioshape.scene.self_tests import check_model, check_segmentation
 
 
 class SkullModel(ScriptedLoadableModule):
@@ -14,8 +14,10 @@ class SkullModel(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "Skull Model"
         parent.categories = ["CranioShape"]
+        parent.dependencies = ["Colors", "Markups", "Models", "Plots", "Segmentations", "Tables", "Volumes"]
         parent.contributors = ["The CranioShape developers"]
         parent.helpText = (
+            "Segments the skull from a CT, a cone-beam CT or a T1 MR, with named bones, landmarks and measurements. "
             "Explores a statistical shape model: its modes, and how much they leave open once some parts are known. "
             "Also builds models, and registers one surface or image to another. "
             "Research software, not a medical device."
@@ -45,7 +47,13 @@ class SkullModelWidget(ModelPanel):
 class SkullModelTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
         self.test_modes_move_the_mean()
+        self.test_synthetic_skull_is_segmented()
 
     def test_modes_move_the_mean(self) -> None:
         check_model(SkullModelLogic())
-        self.delayDisplay("SkullModel passed")
+        self.delayDisplay("The model passed")
+
+    def test_synthetic_skull_is_segmented(self) -> None:
+        self.delayDisplay("Segmenting a synthetic skull")
+        check_segmentation(SkullModelLogic().segmenter)
+        self.delayDisplay("The segmentation passed")

@@ -17,9 +17,10 @@ class SkullReconstruct(ScriptedLoadableModule):
         parent.dependencies = ["SkullModel", "Colors", "Markups", "Models", "Segmentations", "Volumes"]
         parent.contributors = ["The CranioShape developers"]
         parent.helpText = (
-            "Choose a head CT, or its bone as a segmentation or model, and press Reconstruct. The module finds the "
-            "defects of the braincase and predicts the missing bone. The implant is a segment, and the colours on "
-            "the skull show how uncertain it is, in mm. Fractures are not assessed. "
+            "Choose a head CT, cone-beam CT or T1 MR, or its bone as a segmentation or model, and press Reconstruct. "
+            "The module finds the defects of the braincase and predicts the missing bone. The implant is a segment, "
+            "and the colours on the skull show how uncertain it is, in mm. A result from MR is always marked as "
+            "unreliable. Fractures are not assessed. "
             "Research software, not a medical device."
         )
         parent.acknowledgementText = "Skull Model names the data from which the model was learned, and its terms."

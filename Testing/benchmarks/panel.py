@@ -1,9 +1,10 @@
 """How long SkullModel's panel takes to answer, in the test host, with the shipped model or another.
 
-    PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL]
+    PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL] [--segment SCAN]
 
 prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists
 and the panel are up to date. It leaves out rendering, which the host does in software.
+With a scan, further rows say how long the Segment section holds the interface up, which the work itself does not.
 """
 
 import argparse
@@ -12,7 +13,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import slicer
 
+import cranioshape
 from host import Application, user
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -50,15 +53,34 @@ def measure(panel):
     row("Drag a pin", lambda step: logic.pin_points.SetNthControlPointPosition(0, *(start + step)))
 
 
+def measure_segmentation(logic, file, folder):
+    cranioshape.segment(file).save(folder)
+    scan = slicer.modules.volumes.logic().AddArchetypeVolume(str(file), "Scan", 0)
+
+    def start(_):
+        logic.start(scan)
+        logic.cancel()
+
+    row("Start a segmentation and cancel it", start, range(3))
+    row("Add a segmentation to the scene", lambda _: logic.present(folder, scan), range(3))
+    row("Switch between bones and uncertainty", logic.choose_view, ["sd_mm", "bones"] * 3)
+    row("Turn to the Frankfort position or back", logic.turn_upright, [True, False] * 3)
+    row("Show the segments as edited", logic.choose_view, ["segments"])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", type=Path)
+    parser.add_argument("--segment", type=Path, metavar="SCAN")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         app = Application(Path(scratch))
         app.load_modules([ROOT / "SkullModel/SkullModel.py"])
         panel = app.open_panel("SkullModel")
-        panel.logic.open(parser.parse_args().model)
+        panel.logic.open(args.model)
         measure(panel)
+        if args.segment:
+            measure_segmentation(panel.logic.segmenter, args.segment, Path(scratch, "segmented"))
         app.close_panels()
 
 

@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import slicer
@@ -23,20 +24,48 @@ MODULE_LOGICS = {
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "Transforms": slicer.vtkSlicerTransformLogic,
     "Plots": slicer.vtkSlicerPlotsLogic,
+    "Tables": slicer.vtkSlicerTablesLogic,
 }
 PANEL_SIZE = (460, 720)
+
+
+class _Layouts:
+    """The layout manager. It arranges no views."""
+
+    __slots__ = ("layout",)
+
+    def __init__(self):
+        self.layout = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+
+    def setLayout(self, layout):
+        self.layout = layout
+
+
+class _SegmentEditor:
+    """The editor of the module Segment Editor. It only remembers its nodes."""
+
+    __slots__ = ("segmentation", "source_volume")
+
+    def setSegmentationNode(self, node):
+        self.segmentation = node
+
+    def setSourceVolumeNode(self, node):
+        self.source_volume = node
 
 
 class _App:
     """The part of qSlicerApplication that the extension may use."""
 
-    __slots__ = ("_logic", "temporaryPath")
+    __slots__ = ("_layouts", "_logic", "temporaryPath")
 
     def __init__(self, logic, temporary):
-        self._logic, self.temporaryPath = logic, str(temporary)
+        self._logic, self._layouts, self.temporaryPath = logic, _Layouts(), str(temporary)
 
     def applicationLogic(self):
         return self._logic
+
+    def layoutManager(self):
+        return self._layouts
 
     def processEvents(self):
         QtCore.QCoreApplication.processEvents()
@@ -62,6 +91,9 @@ class Application:
         orientations = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
         self.slices = {name: SliceView(name, orientation) for name, orientation in orientations.items()}
         self._open = {}
+        self.selected_module, self.editor = None, _SegmentEditor()
+        slicer.util.selectModule = partial(setattr, self, "selected_module")
+        slicer.util.getModuleWidget = {"SegmentEditor": SimpleNamespace(editor=self.editor)}.__getitem__
 
     def _start_scene(self, cache):
         scene = slicer.mrmlScene = slicer.vtkMRMLScene()

@@ -1,6 +1,6 @@
 """Pictures of the panels beside their views. To renew those in the manual, which show synthetic skulls only:
 
-PYTHONPATH=Testing python -m host.screenshots [MODULE...]
+PYTHONPATH=Testing python -m host.screenshots [PICTURE...]
 """
 
 import sys
@@ -41,8 +41,26 @@ def reconstruction(app, folder):
     panel.logic.shown.hide()
 
 
+def segmentation(app, folder):
+    from cranioshape.workflows.demo import synthetic_case
+    from scans import ct_around, mr_from
+
+    case, file = synthetic_case(), str(app.temporary / "head.nrrd")
+    sitk.WriteImage(mr_from(*ct_around(case.defective | case.implant, case.defective)), file)
+    scan = slicer.modules.volumes.logic().AddArchetypeVolume(file, "Synthetic T1", 0)
+    panel = app.open_panel("SkullModel")
+    panel.logic.segmenter.source = scan
+    user.press(panel.segmenter.ui.segmentButton)
+    user.wait_until(lambda: panel.segmenter.ui.segmentButton.enabled)
+    native(panel.parent).setMinimumWidth(620)  # or the warnings would need the scroll bar that Slicer adds
+    screenshot(panel, [app.three_d, app.slices["Green"]], folder / "SkullModelSegment.png")
+    panel.logic.segmenter.shown.hide()
+    app.close_panels()
+
+
 def exploration(app, folder):
     panel = app.open_panel("SkullModel")
+    panel.segmenter.ui.section.collapsed = True
     user.press(panel.ui.showButton)
     explore, pins = panel.explore.ui, panel.pins.ui
     if "Named bones" in user.entries(explore.viewBox):
@@ -63,13 +81,13 @@ def exploration(app, folder):
     screenshot(panel, [app.three_d], folder / "SkullModelPins.png")
 
 
-def main(scratch, folder, modules):
-    scenes = {"SkullReconstruct": reconstruction, "SkullModel": exploration}
+def main(scratch, folder, pictures):
+    scenes = {"SkullReconstruct": reconstruction, "SkullModelSegment": segmentation, "SkullModel": exploration}
     app = Application(scratch)
-    app.load_modules([ROOT / name / f"{name}.py" for name in scenes])
+    app.load_modules([ROOT / name / f"{name}.py" for name in ("SkullReconstruct", "SkullModel")])
     app.three_d.node.SetBoxVisible(False)
     app.three_d.node.SetAxisLabelsVisible(False)
-    for name in modules or scenes:
+    for name in pictures or scenes:
         scenes[name](app, folder)
     app.close_panels()
 

@@ -19,6 +19,7 @@ UI_FILES = sorted(ROOT.glob("*/Resources/UI/*.ui"))
 SOURCES = [*ROOT.glob("Skull*/*.py"), *ROOT.glob("SkullModel/cranioshape/scene/**/*.py")]
 PANELS = {
     "SkullModel": ["model_panel.py"],
+    "SkullModelSegment": ["segment_section.py", "progress.py"],
     "SkullModelExplore": ["explorer/section.py"],
     "SkullModelPins": ["explorer/pin_section.py"],
     "SkullModelRegister": ["register_section.py", "progress.py"],
@@ -81,6 +82,15 @@ def test_the_hosts_vocabulary_is_real(listing, name):
     assert set(words.methods.split()) <= listing.callables(name)
     assert set(words.enum_values.split()) <= listing.names(name, "enum_values")
     assert all(listing.has_signature(name, "signals", each) for each in words.signals.split())
+
+
+def test_the_stand_ins_for_the_applications_parts_are_real(app, listing):
+    for stand_in, name in (
+        (app.editor, "qMRMLSegmentEditorWidget"),
+        (slicer.app.layoutManager(), "qSlicerLayoutManager"),
+    ):
+        assert {each for each in dir(stand_in) if each.startswith("set")} <= listing.callables(name)
+    assert "layout" in listing.names("qSlicerLayoutManager", "properties")
 
 
 def test_the_stand_in_base_classes_are_real(listing):

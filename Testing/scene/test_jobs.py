@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -27,21 +27,44 @@ def alive(pid):
     return False
 
 
-@pytest.fixture
-def worker(app, panel, load, case):
-    """The interpreter behind the launcher, in the middle of a reconstruction and held still, so it cannot finish."""
-    load(case.defective, "head")
-    user.choose(panel.ui.sourceSelector, "head")
+@contextmanager
+def held_worker(app, ui, button):
+    """The interpreter behind the launcher, in the middle of its work and held still, so it cannot finish."""
+    user.choose(ui.sourceSelector, "head")
     before = set(children(os.getpid()))
-    user.press(panel.ui.reconstructButton)
-    user.wait_until(lambda: panel.ui.progressLabel.text != "Starting")
+    user.press(button)
+    user.wait_until(lambda: ui.progressLabel.text != "Starting")
     [launcher] = set(children(os.getpid())) - before
     [interpreter] = children(launcher)
     os.kill(interpreter, signal.SIGSTOP)
     assert list(app.temporary.glob("*/input.nrrd"))
-    yield interpreter
-    if alive(interpreter):
-        os.kill(interpreter, signal.SIGKILL)
+    try:
+        yield interpreter
+    finally:
+        if alive(interpreter):
+            os.kill(interpreter, signal.SIGKILL)
+
+
+@pytest.fixture
+def worker(app, panel, load, case):
+    load(case.defective, "head")
+    with held_worker(app, panel.ui, panel.ui.reconstructButton) as interpreter:
+        yield interpreter
+
+
+@pytest.mark.parametrize("ending", ["cancel", "close the scene"])
+def test_ending_a_segmentation(app, load, case, ending):
+    load(case.defective, "head")
+    ui = app.open_panel("SkullModel").segmenter.ui
+    with held_worker(app, ui, ui.segmentButton) as interpreter:
+        assert not any([ui.segmentButton.enabled, ui.sourceSelector.enabled, ui.options.enabled])
+        if ending == "cancel":
+            user.press(ui.cancelButton)
+        else:
+            slicer.mrmlScene.Clear(False)
+        user.wait_until(lambda: not alive(interpreter))
+    assert not list(app.temporary.iterdir())
+    assert not any([ui.work.visible, ui.result.visible, ui.errorLabel.visible])
 
 
 @pytest.mark.parametrize("ending", ["cancel", "close the scene", "unload the module"])

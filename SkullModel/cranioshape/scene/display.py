@@ -14,6 +14,7 @@ from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 
 from cranioshape.arrays import Floats
 from cranioshape.scene import Node
+from cranioshape.scene.storage import add_node
 
 BONE = (0.89, 0.86, 0.79)
 # Ordered by lightness, legible with red-green colour blindness, and nowhere near the colour of bone.
@@ -36,7 +37,7 @@ def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
 
 def add_bone_model(name: str, triangles: vtkPolyData) -> Node:
     """Add a surface (RAS) to the scene, in the colour of bone."""
-    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", slicer.mrmlScene.GenerateUniqueName(name))
+    model = add_node("vtkMRMLModelNode", name)
     model.SetAndObservePolyData(smooth_shaded(triangles))
     model.CreateDefaultDisplayNodes()
     display = model.GetDisplayNode()
@@ -61,6 +62,12 @@ def in_world(points: Floats, node: Node) -> Floats:
     return vtk_to_numpy(moved.GetData()).astype(float)
 
 
+def set_visible(node: Node, visible: bool) -> None:
+    """Show or hide a node with its legend."""
+    for index in range(node.GetNumberOfDisplayNodes()):
+        node.GetNthDisplayNode(index).SetVisibility(visible)
+
+
 def remove(node: Node) -> None:
     """Remove a node with what shows it. A point list's glyphs would outlast the list itself."""
     displays = [node.GetNthDisplayNode(index) for index in reversed(range(node.GetNumberOfDisplayNodes()))]
@@ -81,23 +88,33 @@ def colour_by(model: Node, array: str, title: str, largest: float | None = None)
 
 def colour_by_name(model: Node, array: str, title: str, names: Sequence[str]) -> None:
     """Colour a model by a cell array of indices into names, which the legend lists."""
+    colour_cells(model, array, names, [_distinct_colour(index) for index in range(len(names))])
+    legend = _legend(model, title, named=True)
+    legend.SetLabelFormat("%s")
+    legend.SetSize(0.16, min(0.9, 0.1 + 0.04 * len(names)))
+
+
+def colour_cells(model: Node, array: str, names: Sequence[str], colours: Sequence[Sequence[float]]) -> None:
+    """Colour a model by a cell array of indices into named colours, without a legend."""
+    _hide_legend(model)
     table = model.GetNodeReference(_NAMES) or slicer.mrmlScene.AddNode(_new_table("CranioShape names"))
     model.SetNodeReferenceID(_NAMES, table.GetID())
     table.SetNumberOfColors(len(names))
     table.GetLookupTable().SetTableRange(0, len(names))
     for index, name in enumerate(names):
-        # Steps of the golden angle keep any number of hues apart, and the shades part those that come close.
-        saturation, value = ((0.55, 0.95), (0.75, 0.75), (0.30, 0.90))[index % 3]
-        table.SetColor(index, name, *colorsys.hsv_to_rgb((0.08 + 0.382 * index) % 1, saturation, value), 1.0)
+        table.SetColor(index, name, *colours[index], 1.0)
     display = model.GetDisplayNode()
     display.SetActiveScalar(array, vtkDataObject.CELL)
     display.SetAndObserveColorNodeID(table.GetID())
     display.SetScalarRangeFlag(display.UseManualScalarRange)
     display.SetScalarRange(-0.5, len(names) - 0.5)
     display.SetScalarVisibility(True)
-    legend = _legend(model, title, named=True)
-    legend.SetLabelFormat("%s")
-    legend.SetSize(0.16, min(0.9, 0.1 + 0.04 * len(names)))
+
+
+def _distinct_colour(index: int) -> tuple[float, float, float]:
+    # Steps of the golden angle keep any number of hues apart, and the shades part those that come close.
+    saturation, value = ((0.55, 0.95), (0.75, 0.75), (0.30, 0.90))[index % 3]
+    return colorsys.hsv_to_rgb((0.08 + 0.382 * index) % 1, saturation, value)
 
 
 def _legend(model: Node, title: str, *, named: bool) -> Node:
@@ -118,6 +135,10 @@ def colour_as_bone(model: Node, *, without: str | None = None) -> None:
         display.SetThresholdEnabled(True)
     else:
         display.SetScalarVisibility(False)
+    _hide_legend(model)
+
+
+def _hide_legend(model: Node) -> None:
     if legend := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model):
         legend.SetVisibility(False)
 
@@ -162,7 +183,8 @@ def _new_table(name: str) -> Node:
 
 
 def centre_of(model: Node) -> Floats:
-    return np.reshape(model.GetPolyData().GetBounds(), (3, 2)).mean(1)
+    """The middle of a surface's box, where the views show it."""
+    return in_world(np.reshape(model.GetPolyData().GetBounds(), (1, 3, 2)).mean(2), model)[0]
 
 
 def frame(model: Node, direction: Floats) -> None:
@@ -199,6 +221,20 @@ def show_in_slices(volume: Node) -> None:
     layer = "label" if volume.IsA("vtkMRMLLabelMapVolumeNode") else "background"
     slicer.util.setSliceViewerLayers(**{layer: volume})
     slicer.app.applicationLogic().FitSliceToAll()
+
+
+def straighten_slices() -> None:
+    """Cut along the world's axes. Showing a volume turns the slices to its own."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        node.SetOrientationToDefault()
+
+
+def show_table(table: Node) -> None:
+    """Add a table view to the layout, and show a table in it."""
+    layouts, application = slicer.app.layoutManager(), slicer.app.applicationLogic()
+    layouts.setLayout(slicer.modules.tables.logic().GetLayoutWithTable(layouts.layout))
+    application.GetSelectionNode().SetActiveTableID(table.GetID())
+    application.PropagateTableSelection()
 
 
 def slice_through(point: Floats) -> None:

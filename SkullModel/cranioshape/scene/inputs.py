@@ -13,13 +13,12 @@ from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 
 from cranioshape.errors import InputError
 from cranioshape.scene import Node
+from cranioshape.scene.segments import CLOSED_SURFACE, bone_segments, segments_of
 from cranioshape.scene.storage import write_node
-
-CLOSED_SURFACE = "Closed surface"
 
 
 def write_input(source: Node, segment_id: str | None, folder: Path, stem: str = "input") -> Path:
-    """Write the source into a folder. Of a segmentation that is one segment, or all visible ones if None."""
+    """Write the source into a folder. Of a segmentation that is one segment, or its `bone_segments` if None."""
     content, to_world = _content(source, segment_id), vtkGeneralTransform()
     if source.GetParentTransformNode():
         source.GetParentTransformNode().GetTransformToWorld(to_world)
@@ -33,12 +32,10 @@ def write_input(source: Node, segment_id: str | None, folder: Path, stem: str = 
     return path
 
 
-def segments_of(node: Node | None) -> dict[str, str]:
-    """Segment names by ID. Anything but a segmentation has none."""
-    if not isinstance(node, slicer.vtkMRMLSegmentationNode):
-        return {}
-    segmentation = node.GetSegmentation()
-    return {each: segmentation.GetSegment(each).GetName() for each in segmentation.GetSegmentIDs()}
+def only_volume() -> Node | None:
+    """The scene's volume, if it has just one. Among several, a guess could be another patient's."""
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    return volumes[0] if len(volumes) == 1 else None
 
 
 def _volume_in_world(voxels: Any, to_world: vtkGeneralTransform, *, is_mask: bool) -> Node:
@@ -87,7 +84,7 @@ def _voxels(source: Node) -> Any:
     if not image or not image.GetNumberOfPoints() or not image.GetPointData().GetScalars():
         raise _empty(source)
     if image.GetNumberOfScalarComponents() != 1:
-        raise InputError(f"{source.GetName()} has several values in each voxel. Choose a CT or a bone mask.")
+        raise InputError(f"{source.GetName()} has several values in each voxel. Choose a scan or a bone mask.")
     voxels, to_ras = slicer.vtkOrientedImageData(), vtkMatrix4x4()
     voxels.ShallowCopy(image)
     source.GetIJKToRASMatrix(to_ras)
@@ -103,11 +100,9 @@ def _chosen_segments(source: Node, segment_id: str | None) -> list[str]:
         return [segment_id]
     if not segments:
         raise _empty(source)
-    display = source.GetDisplayNode()
-    visible = [each for each in segments if not display or display.GetSegmentVisibility(each)]
-    if not visible:
-        raise InputError(f"{source.GetName()} has no visible segment. Show the bone, or choose its segment.")
-    return visible
+    if not (bone := bone_segments(source)):
+        raise InputError(f"{source.GetName()} has no visible segment of bone. Show it, or choose its segment.")
+    return bone
 
 
 def _merged_segments(source: Node, segment_ids: list[str]) -> Any:

@@ -6,6 +6,7 @@ import slicer
 
 from cranioshape.errors import InputError
 from cranioshape.scene import Node
+from cranioshape.scene.storage import add_node
 
 Landmark: TypeAlias = tuple[str, tuple[float, float, float]]
 
@@ -25,8 +26,7 @@ def placed_landmarks(points: Node | None) -> list[Landmark]:
 
 
 def new_point_list(name: str = "Landmarks") -> Node:
-    scene = slicer.mrmlScene
-    points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", scene.GenerateUniqueName(name))
+    points = add_node("vtkMRMLMarkupsFiducialNode", name)
     points.CreateDefaultDisplayNodes()
     return points
 

@@ -4,6 +4,7 @@ from cranioshape.scene.build_logic import BuildLogic
 from cranioshape.scene.explorer.logic import ExploreLogic
 from cranioshape.scene.explorer.pin_logic import PinLogic
 from cranioshape.scene.register_logic import RegisterLogic
+from cranioshape.scene.segment_logic import SegmentLogic
 
 
 class ModelLogic(ExploreLogic):
@@ -11,6 +12,7 @@ class ModelLogic(ExploreLogic):
 
     def __init__(self) -> None:
         super().__init__()
+        self.segmenter = SegmentLogic(self)
         self.pins = PinLogic(self)
         self.registration = RegisterLogic()
         self.builder = BuildLogic(self)

@@ -1,4 +1,4 @@
-"""The panel of SkullModel: opening and saving a model, above a section for each other task."""
+"""The panel of SkullModel: opening and saving a model, and a section for each other task."""
 
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,11 @@ from cranioshape.scene import wording
 from cranioshape.scene.build_section import BuildSection
 from cranioshape.scene.explorer.pin_section import PinSection
 from cranioshape.scene.explorer.section import ExploreSection
+from cranioshape.scene.inputs import only_volume
 from cranioshape.scene.model_logic import ModelLogic
 from cranioshape.scene.panel import Form, Panel
 from cranioshape.scene.register_section import RegisterSection
+from cranioshape.scene.segment_section import SegmentSection
 
 _FORMATS = "CranioShape (*.npz);;Statismo (*.h5);;Scalismo (*.h5.json)"
 
@@ -21,19 +23,24 @@ class ModelPanel(Panel):
 
     def connect_widgets(self) -> None:
         self._saved_note = ""
-        self.explore, self.pins = ExploreSection(), PinSection()
+        self.segmenter, self.explore, self.pins = SegmentSection(), ExploreSection(), PinSection()
         self.registration, self.builder = RegisterSection(), BuildSection()
         self._sections: dict[str, tuple[Form, Any]] = {
+            "Segment": (self.segmenter, self.logic.segmenter),
             "Explore": (self.explore, self.logic),
             "Pins": (self.pins, self.logic.pins),
             "Register": (self.registration, self.logic.registration),
             "Build": (self.builder, self.logic.builder),
         }
         for name, (section, logic) in self._sections.items():
-            section.build(self.resourcePath(f"UI/SkullModel{name}.ui"), self.ui.sections.layout(), logic)
+            place = self.ui.firstSection if section is self.segmenter else self.ui.sections
+            section.build(self.resourcePath(f"UI/SkullModel{name}.ui"), place.layout(), logic)
         self.ui.showButton.connect("clicked()", self._on_skull)
         self.ui.openButton.connect("clicked()", self._on_open)
         self.ui.saveButton.connect("clicked()", self._on_save)
+
+    def enter(self) -> None:
+        self.logic.segmenter.source = self.logic.segmenter.source or only_volume()
 
     def cleanup(self) -> None:
         for section, _ in self._sections.values():

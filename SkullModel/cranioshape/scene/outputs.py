@@ -9,12 +9,12 @@ import slicer
 
 from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.scene import Node, display
-from cranioshape.scene.inputs import CLOSED_SURFACE
-from cranioshape.scene.storage import read_node
+from cranioshape.scene.segments import CLOSED_SURFACE
+from cranioshape.scene.storage import add_node, read_node
+from cranioshape.scene.wording import marked
 
 MAPS = {"variability_mm": "Variability (mm)", "sd_mm": "SD along the normal (mm)"}
 IMPLANT_VIEW = "implant"
-UNRELIABLE = "UNRELIABLE"
 _IMPLANT_COLOUR, _UNRELIABLE_COLOUR = (0.15, 0.65, 0.75), (0.90, 0.10, 0.10)
 # All of it lives on the skull's node, so that a saved scene keeps it.
 _REPORT, _SOURCE_NAME, _IMPLANT = "CranioShape.Report", "CranioShape.SourceName", "CranioShapeImplant"
@@ -54,15 +54,14 @@ class ResultNodes:
         if view == IMPLANT_VIEW:
             display.colour_as_bone(self.skull, without="missing")
         elif self.has_prediction:
-            display.colour_by(self.skull, view, _marked(MAPS[view], self.status))
+            display.colour_by(self.skull, view, marked(MAPS[view], self.status))
         if self.implant:
             # The implant and the coloured patch are one surface, and would flicker through each other.
             self.implant.GetDisplayNode().SetVisibility3D(view == IMPLANT_VIEW)
 
     def hide(self) -> None:
         for node in filter(None, (self.skull, self.implant)):
-            for index in range(node.GetNumberOfDisplayNodes()):
-                node.GetNthDisplayNode(index).SetVisibility(False)
+            display.set_visible(node, False)
 
     def bring_into_view(self) -> None:
         """Turn the views to the middle of the largest implant."""
@@ -82,7 +81,7 @@ def add_result(folder: Path, source_name: str) -> ResultNodes:
     if (folder / "implant.stl").exists():
         mask = read_node(slicer.vtkMRMLLabelMapVolumeNode(), folder / "implant.nrrd")
         shell = read_node(slicer.vtkMRMLModelNode(), folder / "implant.stl").GetPolyData()
-    skull = display.add_bone_model(_marked(f"{source_name} reconstruction", report["status"]), surface)
+    skull = display.add_bone_model(marked(f"{source_name} reconstruction", report["status"]), surface)
     skull.SetAttribute(_REPORT, json.dumps(report))
     skull.SetAttribute(_SOURCE_NAME, source_name)
     if mask:
@@ -90,20 +89,13 @@ def add_result(folder: Path, source_name: str) -> ResultNodes:
     return ResultNodes(skull)
 
 
-def _marked(name: str, status: str) -> str:
-    # In front, where a narrow list or a shortened file name cannot hide it.
-    return f"{UNRELIABLE} {name}" if status == "unreliable" else name
-
-
 def _add_implant(mask: Node, shell: Any, source_name: str, status: str) -> Node:
-    scene = slicer.mrmlScene
-    name = scene.GenerateUniqueName(_marked(f"{source_name} implant", status))
-    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node = add_node("vtkMRMLSegmentationNode", marked(f"{source_name} implant", status))
     node.CreateDefaultDisplayNodes()
     node.SetReferenceImageGeometryParameterFromVolumeNode(mask)
     slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(mask, node)
     segment = node.GetSegmentation().GetNthSegment(0)
-    segment.SetName(_marked("Implant", status))
+    segment.SetName(marked("Implant", status))
     segment.SetColor(_UNRELIABLE_COLOUR if status == "unreliable" else _IMPLANT_COLOUR)
     # The 3D view shows the very surface that is saved, not Slicer's smoothing of the voxels.
     segment.AddRepresentation(CLOSED_SURFACE, display.smooth_shaded(shell))

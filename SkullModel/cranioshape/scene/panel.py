@@ -11,6 +11,9 @@ from vtkmodules.vtkCommonCore import vtkCommand
 from cranioshape.errors import InputError
 from cranioshape.scene.jobs import JobError
 
+# White on these reads in Slicer's light and dark themes alike.
+_STATUS_COLOURS = {"ok": "#1b6e4b", "no_defect_found": "#4d5a68", "unreliable": "#c01818"}
+
 
 class Form:
     """The widgets of one Designer file. Slots write to the logic's parameter node, and `draw` alone to the widgets.
@@ -86,6 +89,11 @@ class Form:
         if chosen is not None:
             box.currentIndex = max(box.findData(chosen), 0)
 
+    def store(self, chosen: Mapping[str, Any]) -> None:
+        """Set the logic's choices, which were all read beforehand: setting one redraws the widgets of the others."""
+        for choice, value in chosen.items():
+            setattr(self.logic, choice, value)
+
     def show_error(self, message: str) -> None:
         self.ui.errorLabel.text = message
         self.ui.errorLabel.visible = bool(message)
@@ -127,6 +135,11 @@ class Panel(Form, ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         super().setup()
         self.build(self.resourcePath(f"UI/{self.moduleName}.ui"), self.layout, self.logic_class())
+
+
+def show_status(label: Any, status: str, headline: str) -> None:
+    label.text = headline
+    label.styleSheet = f"background: {_STATUS_COLOURS[status]}; color: white; font-weight: bold; padding: 6px"
 
 
 def fill(box: Any, texts: Mapping[str, str]) -> None:

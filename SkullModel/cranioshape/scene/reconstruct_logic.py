@@ -8,11 +8,13 @@ from typing import Any
 import cranioshape
 from cranioshape.scene import Node, display, worker
 from cranioshape.scene.choices import NodeChoice, TextChoice
-from cranioshape.scene.inputs import segments_of, write_input
+from cranioshape.scene.inputs import write_input
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.outputs import ResultNodes
 from cranioshape.scene.result import Result
+from cranioshape.scene.segment_nodes import make_room_for, refuse_surface
+from cranioshape.scene.segments import scan_tags, segments_of
 
 
 class ReconstructLogic(JobLogic[Result]):
@@ -36,15 +38,16 @@ class ReconstructLogic(JobLogic[Result]):
         segment_id: str | None = None,
         landmarks: Node | None = None,
         model: str | Path | None = None,
+        modality: str | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """Reconstruct a volume, segmentation or model node, and add the result to the scene.
 
-        `segment_id` picks one segment instead of all visible ones. `landmarks` is a point list, and `model` the
-        file of a shape model. Raises `cranioshape.InputError` if the input cannot be used, and `JobError` if the
-        work fails.
+        `segment_id` picks one segment instead of all the bone. `landmarks` is a point list, `model` the file of a
+        shape model, and `modality` "ct" or "mr" for a scan that is not recognised. Raises `cranioshape.InputError` if
+        the input cannot be used, and `JobError` if the work fails.
         """
-        self.start(source, segment_id=segment_id, landmarks=landmarks, model=model)
+        self.start(source, segment_id=segment_id, landmarks=landmarks, model=model, modality=modality)
         return self.wait(progress)
 
     def start(
@@ -54,12 +57,17 @@ class ReconstructLogic(JobLogic[Result]):
         segment_id: str | None = None,
         landmarks: Node | None = None,
         model: str | Path | None = None,
+        modality: str | None = None,
     ) -> None:
+        refuse_surface(source)
+
         def prepare(folder: Path) -> Work[Result]:
             self._retire_result()
             file = write_input(source, segment_id, folder)
             arguments = {
                 "source": file,
+                "tags": scan_tags(source),
+                "modality": modality,
                 "model": Path(model).expanduser().absolute() if model else None,
                 "landmarks": placed_landmarks(landmarks) or None,
             }
@@ -95,7 +103,7 @@ class ReconstructLogic(JobLogic[Result]):
 
     @property
     def chosen_segment(self) -> str | None:
-        """The chosen segment's ID if it still exists, or None for all visible segments."""
+        """The chosen segment's ID if it still exists, or None for all the bone."""
         return self.segment_id if self.segment_id in segments_of(self.source) else None
 
     @cached_property
@@ -122,9 +130,7 @@ class ReconstructLogic(JobLogic[Result]):
         self._retire_result()
         if source.IsA("vtkMRMLScalarVolumeNode"):
             display.show_in_slices(source)
-        elif source.GetDisplayNode():
-            # The result holds the same bone, and the two surfaces would flicker through each other.
-            source.GetDisplayNode().SetVisibility3D(False)
+        make_room_for(source)
         result.show(self.view)
         result.bring_into_view()
         self._result = result

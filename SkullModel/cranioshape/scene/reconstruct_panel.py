@@ -6,17 +6,16 @@ import slicer
 
 from cranioshape.errors import InputError
 from cranioshape.scene import Node, wording
-from cranioshape.scene.inputs import segments_of
+from cranioshape.scene.inputs import only_volume
 from cranioshape.scene.landmarks import new_point_list, placed_landmarks, start_placing
 from cranioshape.scene.outputs import IMPLANT_VIEW, MAPS
-from cranioshape.scene.panel import Panel, fill
+from cranioshape.scene.panel import Panel, fill, show_status
 from cranioshape.scene.progress import JobProgress
 from cranioshape.scene.reconstruct_logic import ReconstructLogic
 from cranioshape.scene.result import Result
 from cranioshape.scene.saving import save_with_dialogs
+from cranioshape.scene.segments import is_ours, segments_of
 
-# White on these reads in Slicer's light and dark themes alike.
-_STATUS_COLOURS = {"ok": "#1b6e4b", "no_defect_found": "#4d5a68", "unreliable": "#c01818"}
 _CANNOT_SAVE = "To save the files of this result, reconstruct again in this panel."
 
 
@@ -37,10 +36,7 @@ class ReconstructPanel(Panel):
         self.ui.saveButton.connect("clicked()", self._on_save)
 
     def enter(self) -> None:
-        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        # Among several volumes, a guess could be another patient's.
-        if self.logic.source is None and len(volumes) == 1:
-            self.logic.choose_source(volumes[0])
+        self.logic.choose_source(self.logic.source or only_volume())
         self.refresh()
 
     def release(self) -> None:
@@ -61,7 +57,8 @@ class ReconstructPanel(Panel):
         self.observe("segments", source if is_segmentation else None, events, self.refresh)
         self.ui.sourceSelector.setCurrentNode(source)
         self.ui.segmentLabel.visible = self.ui.segmentBox.visible = is_segmentation
-        fill(self.ui.segmentBox, {"": "All visible segments", **segments_of(source)})
+        together = "All measured bone" if is_ours(source) else "All visible segments"
+        fill(self.ui.segmentBox, {"": together, **segments_of(source)})
         self.ui.segmentBox.currentIndex = self.ui.segmentBox.findData(self.logic.chosen_segment or "")
 
     def _draw_landmarks(self) -> None:
@@ -92,10 +89,7 @@ class ReconstructPanel(Panel):
         self.ui.resultSection.visible = result is not None
         if result is None:
             return
-        self.ui.statusLabel.text = wording.headline(result.status)
-        self.ui.statusLabel.styleSheet = (
-            f"background: {_STATUS_COLOURS[result.status]}; color: white; font-weight: bold; padding: 6px"
-        )
+        show_status(self.ui.statusLabel, result.status, wording.headline(result.status))
         self.ui.summaryLabel.text = wording.summary(result.report, result.source_name)
         self.ui.viewBox.enabled = result.has_prediction
         self.ui.viewBox.currentIndex = self.ui.viewBox.findData(self.logic.view)
@@ -144,4 +138,6 @@ class ReconstructPanel(Panel):
         with self.showing_errors():
             if isinstance(result := self.logic.shown, Result):
                 self._saved_note = ""
-                self._saved_note = save_with_dialogs(result, self.parent)
+                doubtful = result.status == "unreliable" and result.implant
+                question = wording.confirmation(result.report) if doubtful else ""
+                self._saved_note = save_with_dialogs(result.save, self.parent, question)

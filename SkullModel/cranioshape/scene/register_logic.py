@@ -82,7 +82,7 @@ class RegisterLogic(JobLogic[Registered]):
     ) -> None:
         """`landmarks` are point lists on the source and the target. `kernel` and the rest go to `cranioshape.register`.
 
-        Of a segmentation, all visible segments count. A source that an earlier result has moved is first put back.
+        Of a segmentation, its `bone_segments` count. A source that an earlier result has moved is first put back.
         """
         if source is target:
             raise InputError("The source and the target are the same node. Choose two.")

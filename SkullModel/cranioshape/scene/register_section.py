@@ -73,8 +73,7 @@ class RegisterSection(Form):
         chosen: dict[str, Any] = {choice: selector.currentNode() for choice, selector in self._selectors.items()}
         chosen |= {"kernel_name": self.ui.kernelBox.currentData, "pose": self.ui.poseBox.currentData}
         chosen |= {"scale_mm": self.ui.scaleSlider.value, "sd_mm": self.ui.sdSlider.value}
-        for choice, value in chosen.items():
-            setattr(self.logic, choice, value)
+        self.store(chosen)
 
     def _on_place_on_source(self) -> None:
         with self.acting():

@@ -1,13 +1,11 @@
 """A finished reconstruction: its nodes, and its files."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
-from cranioshape.io.folder import write_together
 from cranioshape.scene import worker
 from cranioshape.scene.outputs import ResultNodes, add_result
-from cranioshape.workflows.saving import check_destination
+from cranioshape.scene.storage import read_files, write_files
 
 
 @dataclass(frozen=True)
@@ -21,8 +19,8 @@ class Result(ResultNodes):
     def from_job(cls, folder: Path, source_name: str) -> "Result":
         plain = folder / worker.RESULT
         confirmed = folder / worker.CONFIRMED_RESULT if (folder / worker.CONFIRMED_RESULT).exists() else plain
-        files = _read_files(plain)
-        confirmed_files = files if confirmed == plain else _read_files(confirmed)
+        files = read_files(plain)
+        confirmed_files = files if confirmed == plain else read_files(confirmed)
         return cls(add_result(confirmed, source_name).skull, files, confirmed_files)
 
     def save(self, folder: str | Path, *, confirm: bool = False) -> list[str]:
@@ -32,17 +30,4 @@ class Result(ResultNodes):
         """
         from cranioshape.workflows.result import FILES  # loads SimpleITK, which is slow
 
-        folder = Path(folder).expanduser()
-        check_destination(folder, FILES)
-        files = self._confirmed_files if confirm else self._files
-        writers = {name: partial(_write, files[name]) if name in files else None for name in FILES}
-        write_together(folder, writers)
-        return list(files)
-
-
-def _read_files(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
-
-
-def _write(content: bytes, path: Path) -> None:
-    path.write_bytes(content)
+        return write_files(folder, self._confirmed_files if confirm else self._files, FILES)

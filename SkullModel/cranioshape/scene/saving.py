@@ -1,21 +1,22 @@
 """The dialogs between the Save button and the files."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import qt
 
-from cranioshape.scene import wording
-from cranioshape.scene.result import Result
 
+def save_with_dialogs(save: Callable[..., list[str]], parent: Any, question: str, *, needs_yes: bool = False) -> str:
+    """Ask where to save, and whether to. Return a sentence on what was saved, or "" if the user gave up.
 
-def save_with_dialogs(result: Result, parent: Any) -> str:
-    """Ask where to save, and whether to. Return a sentence on what was saved, or "" if the user gave up."""
+    The answer to the `question`, if there is one, is `save`'s `confirm`. With `needs_yes`, No saves nothing.
+    """
     yes, no, cancel = qt.QMessageBox.Yes, qt.QMessageBox.No, qt.QMessageBox.Cancel
     answer = no
-    if result.status == "unreliable" and result.implant:
-        answer = _ask(parent, wording.confirmation(result.report), yes | no | cancel)
-        if answer not in (yes, no):
+    if question:
+        answer = _ask(parent, question, yes | no if needs_yes else yes | no | cancel)
+        if answer != yes and (needs_yes or answer != no):
             return ""
     folder = qt.QFileDialog.getExistingDirectory(parent, "Save the result in")
     if not folder:
@@ -23,7 +24,7 @@ def save_with_dialogs(result: Result, parent: Any) -> str:
     occupied = Path(folder, "report.json").exists()
     if occupied and _ask(parent, f"{folder} already holds a result. Replace it?", yes | no) != yes:
         return ""
-    names = result.save(folder, confirm=answer == yes)
+    names = save(folder, confirm=answer == yes)
     return f"Saved {', '.join(names)} in {folder}, as computed: edits made in Slicer are not included."
 
 

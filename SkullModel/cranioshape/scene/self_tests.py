@@ -2,12 +2,16 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import slicer
 
+from cranioshape.scene import Node
 from cranioshape.scene.model_logic import ModelLogic
 from cranioshape.scene.reconstruct_logic import ReconstructLogic
+from cranioshape.scene.segment_logic import SegmentLogic
+from cranioshape.scene.segments import segments_of
 
 _CENTRE_TOLERANCE_MM = 5.0  # far above the method's error, and far below a mirrored or turned result's
 
@@ -25,7 +29,39 @@ def check_model(logic: ModelLogic) -> None:
     logic.pins.unpin()
 
 
+def check_segmentation(logic: SegmentLogic) -> None:
+    result = logic.segment(_synthetic_skull()[0])
+    assert result.status == "ok", result.report["message"]
+    assert [hole["side"] for hole in result.report["defects"]] == ["left"], "the defect was not left open"
+    ids, centre = (
+        {name: key for key, name in segments_of(result.segmentation).items()},
+        result.segmentation.GetSegmentCenterRAS,
+    )
+    assert centre(ids["left temporal bone"])[0] < centre(ids["right temporal bone"])[0], "left and right are swapped"
+    result.turn_upright()
+    points = result.landmarks
+    heights = [
+        points.GetNthControlPointPositionWorld(points.GetControlPointIndexByLabel(f"{name}_{side}"))[2]
+        for name in ("porion", "orbitale")
+        for side in ("left", "right")
+    ]
+    result.turn_upright(False)
+    assert np.abs(heights).max() < _CENTRE_TOLERANCE_MM, "the Frankfort plane is not level"
+
+
 def check_reconstruction(logic: ReconstructLogic) -> None:
+    source, (left, posterior, superior) = _synthetic_skull()
+    result = logic.reconstruct(source)
+    assert result.status == "ok", result.report["message"]
+    assert result.implant, "there is no implant segment"
+    predicted = slicer.util.arrayFromModelPointData(result.skull, "missing") > 0
+    centre = slicer.util.arrayFromModelPoints(result.skull)[predicted].mean(0)
+    miss = np.linalg.norm(centre - (-left, -posterior, superior))
+    assert miss < _CENTRE_TOLERANCE_MM, f"the implant is {miss:.0f} mm from where the bone was cut out"
+
+
+def _synthetic_skull() -> tuple[Node, Any]:
+    """A new volume node with the mask of a skull, and the centre in LPS of the bone that was cut out of it."""
     import SimpleITK as sitk  # slow to load, and only a self-test needs it in Slicer's own process
 
     from cranioshape.workflows.demo import synthetic_case
@@ -34,15 +70,7 @@ def check_reconstruction(logic: ReconstructLogic) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "synthetic.nrrd"))
         sitk.WriteImage(case.defective, path)
-        volumes = slicer.modules.volumes.logic()
-        source = volumes.AddArchetypeVolume(path, "Synthetic skull", 0)
+        source = slicer.modules.volumes.logic().AddArchetypeVolume(path, "Synthetic skull", 0)
     slicer.mrmlScene.RemoveNode(source.GetStorageNode())  # its file has gone
-    result = logic.reconstruct(source)
-    assert result.status == "ok", result.report["message"]
-    assert result.implant, "there is no implant segment"
     index = np.argwhere(sitk.GetArrayViewFromImage(case.implant))[:, ::-1].mean(0)
-    left, posterior, superior = case.implant.TransformContinuousIndexToPhysicalPoint(index.tolist())
-    predicted = slicer.util.arrayFromModelPointData(result.skull, "missing") > 0
-    centre = slicer.util.arrayFromModelPoints(result.skull)[predicted].mean(0)
-    miss = np.linalg.norm(centre - (-left, -posterior, superior))
-    assert miss < _CENTRE_TOLERANCE_MM, f"the implant is {miss:.0f} mm from where the bone was cut out"
+    return source, case.implant.TransformContinuousIndexToPhysicalPoint(index.tolist())

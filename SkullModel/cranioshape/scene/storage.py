@@ -1,10 +1,19 @@
-"""Nodes to and from files, through Slicer's own storage nodes, which turn RAS into LPS and back."""
+"""New nodes, and files. Nodes pass through Slicer's own storage nodes, which turn RAS into LPS and back."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import slicer
 
+from cranioshape.io.folder import write_together
 from cranioshape.scene import Node
+from cranioshape.workflows.saving import check_destination
+
+
+def add_node(kind: str, name: str) -> Node:
+    """A new node of a class, with a name that no other has."""
+    return slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GenerateUniqueName(name))
 
 
 def write_node(node: Node, path: Path) -> None:
@@ -17,11 +26,27 @@ def write_node(node: Node, path: Path) -> None:
 
 
 def read_node(node: Node, path: Path) -> Node:
-    """Fill a volume, model or transform that is in no scene. It keeps no link to the file, which is about to go."""
+    """Fill a node that is in no scene. It keeps no link to the file, which is about to go."""
     scratch = slicer.vtkMRMLScene()
     if not _storage(scratch, node, path).ReadData(node):
         raise OSError(f"{path.name} could not be read from Slicer's temporary folder.")
     return node
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+
+
+def write_files(folder: str | Path, files: Mapping[str, bytes], names: Sequence[str]) -> list[str]:
+    """Put a result's files in place of an earlier one's, which may have had any of the `names`. Returns their names."""
+    folder = Path(folder).expanduser()
+    check_destination(folder, names)
+    write_together(folder, {name: partial(_write, files[name]) if name in files else None for name in names})
+    return list(files)
+
+
+def _write(content: bytes, path: Path) -> None:
+    path.write_bytes(content)
 
 
 def _storage(scene: Node, node: Node, path: Path) -> Node:
@@ -29,6 +54,8 @@ def _storage(scene: Node, node: Node, path: Path) -> Node:
         storage = slicer.vtkMRMLModelStorageNode()
     elif node.IsA("vtkMRMLTransformNode"):
         storage = slicer.vtkMRMLTransformStorageNode()
+    elif node.IsA("vtkMRMLSegmentationNode"):
+        storage = slicer.vtkMRMLSegmentationStorageNode()
     else:
         storage = slicer.vtkMRMLVolumeArchetypeStorageNode()
     scene.AddNode(node)

@@ -11,6 +11,15 @@ _HEADLINES = {
     "no_defect_found": "No defect found",
     "unreliable": "UNRELIABLE: do not use this result without checking it",
 }
+EDITED = (
+    "The segments or landmarks were edited, and the files hold them as computed. "
+    "To keep the edits, save the nodes with Slicer's own Save."
+)
+
+
+def marked(name: str, status: str) -> str:
+    # In front, where a narrow list or a shortened file name cannot hide it.
+    return f"UNRELIABLE {name}" if status == "unreliable" else name
 
 
 def headline(status: str) -> str:
@@ -18,13 +27,35 @@ def headline(status: str) -> str:
 
 
 def summary(report: Mapping[str, Any], source_name: str) -> str:
-    return _paragraphs(
-        f"Input: {source_name}",
-        report["message"],
-        _listed("Why it is unreliable:", report["reasons"]),
-        _listed("Defects:", [_defect(defect) for defect in report["defects"]]),
-        _listed("Warnings:", report["warnings"]),
+    return _framed(report, source_name, _listed("Defects:", [_defect(defect) for defect in report["defects"]]))
+
+
+def segmentation_headline(status: str) -> str:
+    return "Segmentation ready for review" if status == "ok" else headline(status)
+
+
+def segmentation_summary(report: Mapping[str, Any], source_name: str) -> str:
+    volume, sources = report["intracranial_volume"], [each["source"] for each in report["landmarks"].values()]
+    predicted = f", {sources.count('model')} of them predicted (magenta)" * ("model" in sources)
+    return _framed(
+        report,
+        source_name,
+        f"{len(report['segments'])} segments and {len(sources)} landmarks{predicted}.\n"
+        f"Intracranial volume: {volume['cm3']} cm³ (95 %: {_interval(volume)}).",
+        _listed("Defects left open:", [_hole(hole) for hole in report["defects"]]),
     )
+
+
+def measurements(report: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """The rows of a table, after its heading."""
+    rows: list[tuple[str, ...]] = [("Measurement", "Value", "Unit", "SD", "95 % interval", "z-score", "Basis")]
+    for name, each in report["distances"].items():
+        basis = "measured" if each["measured"] else "predicted"
+        rows.append((spelt(name), f"{each['mm']:.1f}", "mm", f"{each['sd_mm']:.1f}", "", f"{each['z']:.2f}", basis))
+    volume = report["intracranial_volume"]
+    basis = f"{volume['share_seen']:.0%} of the inner table measured"
+    rows.append(("intracranial volume", str(volume["cm3"]), "cm³", "", _interval(volume), f"{volume['z']:.2f}", basis))
+    return rows
 
 
 def confirmation(report: Mapping[str, Any]) -> str:
@@ -121,8 +152,23 @@ def _listed(heading: str, items: Sequence[str]) -> str:
     return "\n".join([heading, *(f"• {item}" for item in items)]) if items else ""
 
 
-def _defect(defect: Mapping[str, Any]) -> str:
-    return (
-        f"{defect['side'].capitalize()} {defect['region']}: {defect['area_cm2']:.1f} cm², "
-        f"{defect['volume_cm3']:.1f} cm³, SD up to {defect['max_sd_mm']:.1f} mm"
+def _framed(report: Mapping[str, Any], source_name: str, *findings: str) -> str:
+    return _paragraphs(
+        f"Input: {source_name}",
+        report["message"],
+        _listed("Why it is unreliable:", report["reasons"]),
+        *findings,
+        _listed("Warnings:", report["warnings"]),
     )
+
+
+def _interval(volume: Mapping[str, Any]) -> str:
+    return "{} to {}".format(*volume["interval_cm3"])
+
+
+def _hole(hole: Mapping[str, Any]) -> str:
+    return f"{hole['side'].capitalize()} {hole['region']}: {hole['area_cm2']:.1f} cm²"
+
+
+def _defect(defect: Mapping[str, Any]) -> str:
+    return f"{_hole(defect)}, {defect['volume_cm3']:.1f} cm³, SD up to {defect['max_sd_mm']:.1f} mm"

@@ -38,8 +38,15 @@ def main() -> None:
     Path(OUTCOME).write_text(json.dumps(outcome), encoding="utf-8")
 
 
-def reconstruction(source: Path, **options: Any) -> None:
-    result = cranioshape.reconstruct(source, progress=_report, **options)
+def segmentation(source: Path, **options: Any) -> None:
+    result = cranioshape.segment(source, progress=_report, **options)
+    _report(1.0, "Adding the result to the scene")
+    result.save(Path(RESULT))
+
+
+def reconstruction(source: Path, tags: dict[str, str], **options: Any) -> None:
+    """`tags` are those of the segments from which the source was merged."""
+    result = cranioshape.reconstruct(_tagged(source, tags) if tags else source, progress=_report, **options)
     result.save(Path(RESULT))
     if result.status == "unreliable":
         # The user decides after this process has gone, so both answers are prepared.
@@ -60,6 +67,20 @@ def registration(source: Path, target: Path, *, for_points: bool, **options: Any
 
 def build(folder: Path, output: Path, **options: Any) -> None:
     cranioshape.build_model(folder, output, progress=_report, **options)
+
+
+def _tagged(source: Path, tags: dict[str, str]) -> Any:
+    """A mask of ones as a segmentation with one segment, which is where the workflows look for tags."""
+    from cranioshape.head.segments import SEGMENTS
+    from cranioshape.io.meshes import is_mesh_file
+    from cranioshape.io.segmentations import describe_segments
+    from cranioshape.io.volumes import read_volume
+
+    if is_mesh_file(source):
+        raise InputError(f"As a surface, {source.name} would lose how good its scan was. Make a labelmap its source.")
+    mask = read_volume(source) != 0
+    describe_segments(mask, SEGMENTS[:1], tags)
+    return mask
 
 
 def _report(fraction: float, message: str) -> None:

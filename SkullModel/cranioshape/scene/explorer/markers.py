@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 
 import numpy as np
-import slicer
 
 from cranioshape.arrays import Floats
 from cranioshape.scene import Node, wording
 from cranioshape.scene.choices import at_once
+from cranioshape.scene.landmarks import new_point_list
 
 STILL_MM = 1e-3  # a smaller move is rounding
 _OURS = "CranioShape: "
 
 
 def add_markers(name: str, colour: tuple[float, float, float], *, locked: bool) -> Node:
-    scene = slicer.mrmlScene
-    node = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", scene.GenerateUniqueName(name))
-    node.CreateDefaultDisplayNodes()
+    node = new_point_list(name)
     node.SetLocked(locked)
     display = node.GetDisplayNode()
     display.SetSelectedColor(colour)

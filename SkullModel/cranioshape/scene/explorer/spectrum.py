@@ -7,6 +7,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from cranioshape.scene import Node
 from cranioshape.scene.choices import at_once
 from cranioshape.scene.explorer.exploration import Exploration
+from cranioshape.scene.storage import add_node
 
 PLACE, MODE, VARIANCE = "Place by size", "Mode", "Variance (mm²)"
 SHARE, REMAINING = "Cumulative share (%)", "Variance when pinned (mm²)"
@@ -15,7 +16,7 @@ _TABLE = "CranioShapeTable"
 
 
 def add_chart() -> Node:
-    chart, table = _add("vtkMRMLPlotChartNode", "Spectrum"), _add("vtkMRMLTableNode", "Spectrum table")
+    chart, table = add_node("vtkMRMLPlotChartNode", "Spectrum"), add_node("vtkMRMLTableNode", "Spectrum table")
     chart.SetNodeReferenceID(_TABLE, table.GetID())
     chart.SetTitle("Spectrum")
     chart.SetXAxisTitle("Modes, the largest first")
@@ -71,7 +72,3 @@ def _remove_series(chart: Node) -> None:
         if series and series.GetName() in _COLOURS:
             chart.RemovePlotSeriesNodeID(series.GetID())
             slicer.mrmlScene.RemoveNode(series)
-
-
-def _add(kind: str, name: str) -> Node:
-    return slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GenerateUniqueName(name))

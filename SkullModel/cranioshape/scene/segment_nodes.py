@@ -1,0 +1,153 @@
+"""A segmentation in the scene: its nodes, how they are shown, and turning them upright."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+
+from cranioshape.errors import InputError
+from cranioshape.head.segments import SEGMENTS
+from cranioshape.scene import Node, display, wording
+
+BONES, UNCERTAINTY, AS_EDITED = "bones", "sd_mm", "segments"
+VIEWS = {BONES: "Bones", UNCERTAINTY: "Uncertainty (mm)", AS_EDITED: "Segments as edited, with hardware (slow)"}
+# All of it hangs on the segmentation's node, so that a saved scene keeps it.
+REPORT, SOURCE_NAME = "CranioShape.SegmentationReport", "CranioShape.SourceName"
+SCAN = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
+BONE_ARRAY = "bone"
+_FRONT_LEFT = np.array([-0.6, 0.75, 0.25])
+
+
+class _Part:
+    """An attribute that is a node which the segmentation refers to, or None if the user has deleted it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.role = f"CranioShape{name.capitalize()}"
+
+    def __get__(self, nodes: Any, owner: type | None = None) -> Any:
+        return self if nodes is None else nodes.segmentation.GetNodeReference(self.role)
+
+
+@dataclass(frozen=True)
+class SegmentNodes:
+    """The nodes of one segmentation, in the world coordinates that the scan had. Only `segmentation` is for editing."""
+
+    segmentation: Node
+    surface = _Part()
+    landmarks = _Part()
+    plane = _Part()
+    frankfort = _Part()
+    table = _Part()
+
+    @property
+    def scan(self) -> Node | None:
+        return self.segmentation.GetNodeReference(SCAN)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        return json.loads(self.segmentation.GetAttribute(REPORT))
+
+    @property
+    def status(self) -> str:
+        return self.report["status"]
+
+    @property
+    def source_name(self) -> str:
+        return self.segmentation.GetAttribute(SOURCE_NAME)
+
+    @property
+    def upright(self) -> bool:
+        return any(map(self.turns, (self.scan, *self._displayed)))
+
+    def turns(self, node: Node | None) -> bool:
+        """Whether a node is under the Frankfort transform."""
+        return bool(node and self.frankfort and self._outermost(node).GetParentTransformNode())
+
+    def turn_upright(self, upright: bool = True, *others: Node | None) -> None:
+        """Put the scan, the results and any `others` under the Frankfort transform, or take it off every node.
+
+        It goes above the transforms that they have, and so moves whatever else is under those.
+        """
+        if not (frankfort := self.frankfort):
+            return
+        if upright:
+            for node in filter(None, (self.scan, *self._displayed, *others)):
+                self._outermost(node).SetAndObserveTransformNodeID(frankfort.GetID())
+        else:
+            for node in slicer.util.getNodesByClass("vtkMRMLTransformableNode"):
+                if node.GetParentTransformNode() is frankfort:
+                    node.SetAndObserveTransformNodeID(None)
+
+    def show(self, view: str) -> None:
+        """Show one of `VIEWS` in 3D. The segments' own surfaces take seconds to make, so the model stands in."""
+        if view == AS_EDITED:
+            self.segmentation.CreateClosedSurfaceRepresentation()
+            self.segmentation.GetDisplayNode().SetVisibility3D(True)
+        elif self.segmentation.GetSegmentation().IsSourceRepresentationImageData():
+            self.segmentation.RemoveClosedSurfaceRepresentation()  # it would flicker through the model
+        if not self.surface:
+            return
+        display.set_visible(self.surface, view != AS_EDITED)
+        if view == UNCERTAINTY:
+            display.colour_by(self.surface, "sd_mm", wording.marked("SD (mm)", self.status))
+        elif view == BONES:
+            known = {each.value: (each.name, each.colour) for each in SEGMENTS}
+            values = np.unique(display.point_array(self.surface, "segment")).tolist()
+            names, colours = zip(*(known.get(value, ("unnamed bone", display.BONE)) for value in values), strict=True)
+            display.colour_cells(self.surface, BONE_ARRAY, names, colours)  # a legend of them would be illegible
+
+    def hide(self) -> None:
+        for node in self._displayed:
+            display.set_visible(node, False)
+
+    def bring_into_view(self) -> None:
+        if self.scan:
+            display.show_in_slices(self.scan)
+        if self.upright:
+            display.straighten_slices()
+        if self.surface:
+            display.look_at(self.surface, _FRONT_LEFT)
+            display.slice_through(display.centre_of(self.surface))
+
+    def edit(self) -> None:
+        """Open Segment Editor on the segmentation, with the scan as its source volume."""
+        slicer.util.selectModule("SegmentEditor")
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(self.segmentation)
+        if self.scan:
+            editor.setSourceVolumeNode(self.scan)
+
+    @property
+    def _displayed(self) -> list[Node]:
+        return list(filter(None, (self.segmentation, self.surface, self.landmarks, self.plane)))
+
+    def _outermost(self, node: Node) -> Node:
+        """The node or the last of its transforms, short of the Frankfort transform."""
+        while (parent := node.GetParentTransformNode()) and parent is not self.frankfort:
+            node = parent
+        return node
+
+
+def make_room_for(source: Node) -> None:
+    """Take a node and what was segmented from it out of the 3D views, lest a new surface flicker through theirs."""
+    if not source.IsA("vtkMRMLScalarVolumeNode") and source.GetDisplayNode():
+        source.GetDisplayNode().SetVisibility3D(False)
+    for nodes in _in_scene():
+        if source in (nodes.segmentation, nodes.scan):
+            nodes.segmentation.GetDisplayNode().SetVisibility3D(False)
+            for node in filter(None, (nodes.surface, nodes.landmarks)):
+                display.set_visible(node, False)
+
+
+def refuse_surface(source: Node) -> None:
+    """A segmentation's model has no tags, so it would be trusted more than its scan. It also holds the thin bone."""
+    for nodes in _in_scene():
+        if source and source is nodes.surface:
+            raise InputError(f"{source.GetName()} is only for show. Choose {nodes.segmentation.GetName()} instead.")
+
+
+def _in_scene() -> list[SegmentNodes]:
+    segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    return [SegmentNodes(node) for node in segmentations if node.GetAttribute(REPORT)]

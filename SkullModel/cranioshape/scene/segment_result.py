@@ -1,0 +1,141 @@
+"""A finished segmentation: from its files to its nodes, and saving those files."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from cranioshape.arrays import Floats
+from cranioshape.errors import InputError
+from cranioshape.io.conventions import RAS_TO_LPS
+from cranioshape.scene import Node, display, wording
+from cranioshape.scene.choices import at_once
+from cranioshape.scene.explorer.markers import add_markers
+from cranioshape.scene.segment_nodes import BONE_ARRAY, REPORT, SCAN, SOURCE_NAME, SegmentNodes
+from cranioshape.scene.segments import fingerprint
+from cranioshape.scene.storage import add_node, read_files, read_node, write_files
+
+_SEEN_COLOUR, _PREDICTED_COLOUR = (0.10, 0.95, 0.95), (1.00, 0.15, 0.85)
+_PLANE_MM = 240.0  # a little more than a skull's length and height
+
+
+@dataclass(frozen=True)
+class Segmented(SegmentNodes):
+    """The files are held in memory, so that no patient data waits on disk for the user to save it."""
+
+    _files: dict[str, bytes] = field(repr=False)
+    _as_computed: list[Any] = field(repr=False)
+
+    @classmethod
+    def from_folder(cls, folder: Path, scan: Node) -> "Segmented":
+        files, nodes = read_files(folder), _add_nodes(folder, scan)
+        return cls(nodes.segmentation, files, _state(nodes))
+
+    @property
+    def edited(self) -> bool:
+        """Whether the segments or the landmarks are no longer those of the files."""
+        return _state(self) != self._as_computed
+
+    def save(self, folder: str | Path, *, confirm: bool = False) -> list[str]:
+        """Write the command line's files, and return their names. They lack edits, so after any, `confirm` that."""
+        if self.edited and not confirm:
+            raise InputError(f"{wording.EDITED} Or pass confirm=True to save the files without the edits.")
+        return write_files(folder, self._files, list(self._files))
+
+
+def _state(nodes: SegmentNodes) -> list[Any]:
+    points = slicer.util.arrayFromMarkupsControlPoints(nodes.landmarks).tolist() if nodes.landmarks else []
+    return [fingerprint(nodes.segmentation), points]
+
+
+def _add_nodes(folder: Path, scan: Node) -> SegmentNodes:
+    """Add the files that `Segmentation.save` wrote. All are read first, so that a bad one adds nothing."""
+    report = json.loads((folder / "report.json").read_bytes())
+    marks = json.loads((folder / "landmarks.mrk.json").read_bytes())["markups"][0]["controlPoints"]
+    segments = read_node(slicer.vtkMRMLSegmentationNode(), folder / "skull.seg.nrrd").GetSegmentation()
+    surface = read_node(slicer.vtkMRMLModelNode(), folder / "skull.vtp").GetPolyData()
+    flip = np.diag([*RAS_TO_LPS, 1.0])
+    upright, stem = flip @ report["frankfort"]["matrix_lps"] @ flip, wording.marked(scan.GetName(), report["status"])
+
+    node = add_node("vtkMRMLSegmentationNode", f"{stem} segmentation")
+    node.SetAndObserveSegmentation(segments)
+    node.CreateDefaultDisplayNodes()
+    node.SetAttribute(REPORT, json.dumps(report))
+    node.SetAttribute(SOURCE_NAME, scan.GetName())
+    if scan.GetScene():  # it may have been deleted during the work
+        node.SetNodeReferenceID(SCAN, scan.GetID())
+    parts = {
+        SegmentNodes.surface: _add_surface(f"{stem} skull", surface),
+        SegmentNodes.landmarks: _add_landmarks(f"{stem} landmarks", marks, report["landmarks"]),
+        SegmentNodes.plane: _add_plane(f"{stem} midsagittal plane", report["midsagittal_plane"], upright[2, :3]),
+        SegmentNodes.frankfort: _add_transform(f"{stem} Frankfort alignment", upright),
+        SegmentNodes.table: _add_table(f"{stem} measurements", wording.measurements(report)),
+    }
+    for part, added in parts.items():
+        node.SetNodeReferenceID(part.role, added.GetID())
+    return SegmentNodes(node)
+
+
+def _add_surface(name: str, surface: Any) -> Node:
+    # By face, since between two vertices a label would run through the colours of all the labels between theirs.
+    _, places = np.unique(vtk_to_numpy(surface.GetPointData().GetArray("segment")), return_inverse=True)
+    corners = vtk_to_numpy(surface.GetPolys().GetConnectivityArray())
+    bones = numpy_to_vtk(places[corners[::3]].astype(np.int16), deep=True)
+    bones.SetName(BONE_ARRAY)
+    surface.GetCellData().AddArray(bones)
+    return display.add_bone_model(name, surface)
+
+
+def _add_landmarks(name: str, marks: list[dict[str, Any]], entries: dict[str, Any]) -> Node:
+    node = add_markers(name, _SEEN_COLOUR, locked=True)
+    node.GetDisplayNode().SetColor(_PREDICTED_COLOUR)  # that of unselected points
+    node.GetDisplayNode().SetPointLabelsVisibility(False)
+    with at_once(node):
+        for mark in marks:
+            index = node.AddControlPoint((RAS_TO_LPS * mark["position"]).tolist(), mark["label"])
+            node.SetNthControlPointDescription(index, mark["description"])
+            node.SetNthControlPointSelected(index, entries[mark["label"]]["source"] != "model")
+    return node
+
+
+def _add_plane(name: str, plane: dict[str, Any], up: Floats) -> Node:
+    node, normal = add_node("vtkMRMLMarkupsPlaneNode", name), RAS_TO_LPS * plane["normal"]
+    node.CreateDefaultDisplayNodes()
+    node.SetPlaneType(node.PlaneTypePointNormal)
+    node.SetCenter(*(RAS_TO_LPS * plane["point_lps_mm"]))
+    normal /= np.linalg.norm(normal)
+    along = np.cross(up, normal)
+    along /= np.linalg.norm(along)
+    node.SetAxes(along, np.cross(normal, along), normal)
+    node.SetSizeMode(node.SizeModeAbsolute)
+    node.SetSize(_PLANE_MM, _PLANE_MM)
+    node.SetLocked(True)
+    shown = node.GetDisplayNode()
+    shown.SetHandlesInteractive(False)
+    shown.SetPropertiesLabelVisibility(False)
+    shown.SetVisibility(False)
+    return node
+
+
+def _add_transform(name: str, to_parent: Floats) -> Node:
+    node = add_node("vtkMRMLLinearTransformNode", name)
+    slicer.util.updateTransformMatrixFromArray(node, to_parent)
+    return node
+
+
+def _add_table(name: str, rows: list[tuple[str, ...]]) -> Node:
+    node = add_node("vtkMRMLTableNode", name)
+    with at_once(node):
+        for title, *cells in zip(*rows, strict=True):
+            column = node.AddColumn()
+            column.SetName(title)
+            column.SetNumberOfValues(len(cells))
+            for row, cell in enumerate(cells):
+                column.SetValue(row, cell)
+        node.SetUseColumnTitleAsColumnHeader(True)
+        node.SetLocked(True)
+    return node

@@ -1,0 +1,74 @@
+"""The segments of a segmentation node: which of them are the bone, and what they remember of their scan."""
+
+import zlib
+from typing import Any
+
+import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import reference
+
+from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.scene import Node
+
+CLOSED_SURFACE = "Closed surface"
+_SOURCE_TAG, _STEP_TAG = "CranioShape.Source", "CranioShape.SliceStep"  # of `workflows.heads`, which is slow to load
+_NO_BONE = {f"Segment_{each.value}": each.name for each in (HARDWARE, THIN_BONE)}  # an ID outlasts a renaming
+_NAMES = {each.name for each in SEGMENTS}
+
+
+def segments_of(node: Node | None) -> dict[str, str]:
+    """Segment names by ID. Anything but a segmentation has none."""
+    return {key: segment.GetName() for key, segment in _segments(node).items()}
+
+
+def is_ours(node: Node | None) -> bool:
+    """Whether a node holds segments that `cranioshape.segment` made."""
+    return any(segment.HasTag(_SOURCE_TAG) for segment in _segments(node).values())
+
+
+def bone_segments(node: Node) -> list[str]:
+    """The IDs of the visible segments. Of ours, hardware and thin bone never count, and the named bones always do.
+
+    A bone that was hidden to look inside the skull would otherwise pass for a defect.
+    """
+    display, ours = node.GetDisplayNode(), is_ours(node)
+
+    def counts(key: str, segment: Any) -> bool:
+        tagged, name = segment.HasTag(_SOURCE_TAG), segment.GetName()
+        if (tagged and key in _NO_BONE) or (ours and name in _NO_BONE.values()):
+            return False
+        return (tagged and name in _NAMES) or not display or display.GetSegmentVisibility(key)
+
+    return [key for key, segment in _segments(node).items() if counts(key, segment)]
+
+
+def scan_tags(node: Node) -> dict[str, str]:
+    """The least trusted source and the widest step of any segment: one that the user drew is of the same scan."""
+    if not is_ours(node):
+        return {}
+    sources, steps = ([_tag(each, key) for each in _segments(node).values()] for key in (_SOURCE_TAG, _STEP_TAG))
+    widest = max((step for step in steps if step.replace(".", "", 1).isdecimal()), key=float, default="0")
+    return {_SOURCE_TAG: "mr" if "mr" in sources else "mask", _STEP_TAG: widest}
+
+
+def fingerprint(node: Node) -> list[Any]:
+    """Changes when segments are added, removed, renamed or painted."""
+    segmentation = node.GetSegmentation()
+    if not segmentation.IsSourceRepresentationImageData():
+        return []
+    layers = map(segmentation.GetLayerDataObject, range(segmentation.GetNumberOfLayers()))
+    voxels = (layer.GetPointData().GetScalars() for layer in layers if not layer.IsEmpty())
+    return [segments_of(node), *(zlib.crc32(vtk_to_numpy(each)) for each in voxels)]
+
+
+def _segments(node: Node | None) -> dict[str, Any]:
+    if not isinstance(node, slicer.vtkMRMLSegmentationNode):
+        return {}
+    segmentation = node.GetSegmentation()
+    return {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}
+
+
+def _tag(segment: Any, key: str) -> str:
+    text = reference("")
+    segment.GetTag(key, text)
+    return str(text)
