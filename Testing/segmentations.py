@@ -61,7 +61,7 @@ def share_covered(mask, region):
 
 
 def share_closed(mask, bone, implant, centre):
-    """Of the lines from the middle of a head that pass through a defect and meet no true bone, those that meet a mask."""
+    """Of the lines from the middle of a head through a defect that meet no true bone, those that meet a mask."""
     index = np.argwhere(sitk.GetArrayViewFromImage(implant))
     points = index[:: len(index) // 4000 + 1, ::-1] @ measures.index_to_world(implant) + implant.GetOrigin()
     outward = (points - centre) / np.linalg.norm(points - centre, axis=1, keepdims=True)

@@ -46,7 +46,7 @@ def test_a_sinus_is_not_open_surface_but_the_inside_of_the_braincase_is():
         (sitk.Image(40, 40, 40, sitk.sitkInt16) - 1000, "no voxel is above 250 HU"),
         (sitk.Image(40, 40, sitk.sitkUInt8), "not a 3D volume"),
         (sitk.Image([40, 40, 40], sitk.sitkVectorUInt8, 3), "one value per voxel"),
-        (like(IMAGE, np.random.default_rng(0).integers(0, 900, SHELL.shape, np.int16)), "neither Hounsfield"),
+        (like(IMAGE, np.random.default_rng(0).integers(0, 900, SHELL.shape, np.int16)), "neither a CT nor a mask"),
         (like(IMAGE, FIELD.values > 35), "too little bone"),
     ],
 )

@@ -9,11 +9,10 @@ import SimpleITK as sitk
 import slicer
 
 import cranioshape
-from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.head.segments import HARDWARE, SEGMENTS, SOURCE_TAG, STEP_TAG, THIN_BONE
 from cranioshape.io.segmentations import describe_segments, segments_in
 from cranioshape.scene.inputs import write_input
 from cranioshape.scene.segments import CLOSED_SURFACE, segments_of
-from cranioshape.workflows.heads import SOURCE_TAG, STEP_TAG
 from cranioshape.workflows.segmentation import FILES
 from host import scenery, user
 from host.scenery import FLIP, legend_of, segment_voxels_ras

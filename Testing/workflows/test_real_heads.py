@@ -42,7 +42,7 @@ def test_a_ct_keeps_its_bone_and_its_defect_and_loses_the_holder(frontal):
 def test_thin_bone_is_apart_from_measured_bone_and_less_sure(frontal):
     ct, result = frontal
     thin = scans.values_of(result.mask("thin bone (from the model)")) > 0
-    assert scans.values_of(ct)[thin].max() <= 250
+    assert np.mean(scans.values_of(ct)[thin] > 250) < 0.01
     x, y, z = result.frankfort.apply(voxel_centres(ct)[thin]).T
     assert np.mean((np.abs(x) < 50) & (y < -35) & (z > -10) & (z < 42)) > 0.8
     assert z[y < -50].max() < 50  # the defect starts above

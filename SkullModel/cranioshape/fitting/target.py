@@ -47,7 +47,7 @@ class Solid:
         start = grid.to_index(points).astype(np.float32)
         step = (directions @ np.linalg.inv(grid.steps)).astype(np.float32)
         index = start.T[:, :, None] + step.T[:, :, None] * np.arange(0, reach, _RAY_STEP_MM, dtype=np.float32)
-        return (sampled(self.field.values, index, order=0) > self.level).any(1)
+        return sampled(self.field.values, index, order=0).max(1) > self.level
 
     def faces_cavity(self, points: Floats, normals: Floats) -> Flags:
         """Whether surface points look into a pocket, such as a sinus: closed ahead and on most sides."""

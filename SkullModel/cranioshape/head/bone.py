@@ -49,6 +49,8 @@ class Bone:
     """The voxels that an open mesh leaves neither inside nor outside."""
     step: float = 0.0
     """The widest step between a volume's slices as they were scanned, in mm. A resampled `grid` may be finer."""
+    specks: Floats | None = None
+    """The voxels (n, 3) of a CT that were taken for noise. Among the sinuses they are the remains of thin walls."""
     sd: Callable[[Floats], Floats] | None = None
     """For bone that was estimated from MR: how far off its surface may be near points (n, 3), in mm."""
 
@@ -58,7 +60,7 @@ class Bone:
         return self.kind in ("ct", "cbct")
 
     def noise_on(self, surface: Surface) -> Floats:
-        """The SD of a surface on the bone along its normals, in mm. Partial volume moves it by about a fifth of a voxel."""
+        """The SD along its normals of a surface on the bone, in mm. Partial volume moves it by a fifth of a voxel."""
         if self.sd is not None:
             return self.sd(surface.points)
         steps = self.solid.field.grid.steps
@@ -97,16 +99,20 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
         raise not_a_skull("the image is empty" if scan.kind == "mask" else f"no voxel is above {BONE_HU} HU")
     box = bounding_box(mask, margin=3)
     if scan.kind == "mask":
-        solid = solid_from_mask(mask[box], whole.grid.crop(box))
+        solid, specks = solid_from_mask(mask[box], whole.grid.crop(box)), None
     else:
         values = whole.values[box]
         values = np.nan_to_num(values, nan=-1000) if values.dtype.kind == "f" else values
         field = values.clip(-1000, HIGHEST_HU).astype(np.int16)
         solid = Solid(Volume(field, whole.grid.crop(box)), BONE_HU + 0.5, _CT_SLOPE_HU_PER_MM)
         solid = without_clutter(solid, NOISE_MM3)
+        cleared = np.unravel_index(np.flatnonzero(mask[box] & (solid.field.values <= BONE_HU)), field.shape)
+        specks = solid.field.grid.to_world(np.column_stack(cleared))
     surface = solid.field.isosurface(solid.level)
     target = target_of(solid, surface, grid_edges(whole.grid)).ended_at(sides)
-    return Bone(scan.kind, scan.volume.grid, solid, surface, target, scan.labels, step=widest_step(image))
+    return Bone(
+        scan.kind, scan.volume.grid, solid, surface, target, scan.labels, step=widest_step(image), specks=specks
+    )
 
 
 def _denoised(scan: Volume) -> Volume:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# Segments remember these, so that a mask is never trusted more than the scan that it came from.
+SOURCE_TAG, STEP_TAG = "CranioShape.Source", "CranioShape.SliceStep"
+
 # The codes are SNOMED CT's, as in Slicer's DICOM master list. Its General Anatomy list lacks several of these bones.
 _TYPES = "Segmentation category and type - DICOM master list"
 _NO_REGION = "Anatomic codes - DICOM master list~^^~^^"

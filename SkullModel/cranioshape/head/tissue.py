@@ -44,14 +44,16 @@ class Tissue:
         lowest = values[known].min() if known.any() else 0.0
         values[~known] = lowest
         padding = values == lowest
-        # Where air is clipped to the padding's value, what borders on it comes close to that.
-        air, middle, top = np.quantile(values[~padding] if not padding.all() else lowest, [0.01, 0.6, 0.99]).tolist()
-        if lowest < AIR_HU and air > AIR_HU and air > middle - 0.1 * (top - middle):  # there is none but the padding
-            air = max(float(lowest), -1000.0)
+        air, top = np.quantile(values[~padding] if not padding.all() else lowest, [0.01, 0.99]).tolist()
         soft = float(values.mean())
         for _ in range(4):
-            above = values[values >= (air + soft) / 2]
+            above = values[values >= min((air + soft) / 2, top)]
             soft = float(np.median(above[:: len(above) // 50_000 + 1]))
+        if soft - air <= 0.25 * (top - soft) or padding[filled(~padding)].sum() > (~padding).sum():
+            air = max(float(lowest), -1000.0)  # all air has the padding's value, around fat or inside dry bone
+        else:
+            dark = (values < air + 0.3 * (soft - air)) & (~padding | (lowest > air - 0.05 * (soft - air)))
+            air = float(np.median(values[dark]))
         return cls(Volume(values, sample.grid), air, soft, padding)
 
     @cached_property

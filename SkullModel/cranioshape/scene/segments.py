@@ -7,11 +7,10 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 
-from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.head.segments import HARDWARE, SEGMENTS, SOURCE_TAG, STEP_TAG, THIN_BONE
 from cranioshape.scene import Node
 
 CLOSED_SURFACE = "Closed surface"
-_SOURCE_TAG, _STEP_TAG = "CranioShape.Source", "CranioShape.SliceStep"  # of `workflows.heads`, which is slow to load
 _NO_BONE = {f"Segment_{each.value}": each.name for each in (HARDWARE, THIN_BONE)}  # an ID outlasts a renaming
 _NAMES = {each.name for each in SEGMENTS}
 
@@ -23,7 +22,7 @@ def segments_of(node: Node | None) -> dict[str, str]:
 
 def is_ours(node: Node | None) -> bool:
     """Whether a node holds segments that `cranioshape.segment` made."""
-    return any(segment.HasTag(_SOURCE_TAG) for segment in _segments(node).values())
+    return any(segment.HasTag(SOURCE_TAG) for segment in _segments(node).values())
 
 
 def bone_segments(node: Node) -> list[str]:
@@ -34,7 +33,7 @@ def bone_segments(node: Node) -> list[str]:
     display, ours = node.GetDisplayNode(), is_ours(node)
 
     def counts(key: str, segment: Any) -> bool:
-        tagged, name = segment.HasTag(_SOURCE_TAG), segment.GetName()
+        tagged, name = segment.HasTag(SOURCE_TAG), segment.GetName()
         if (tagged and key in _NO_BONE) or (ours and name in _NO_BONE.values()):
             return False
         return (tagged and name in _NAMES) or not display or display.GetSegmentVisibility(key)
@@ -46,9 +45,9 @@ def scan_tags(node: Node) -> dict[str, str]:
     """The least trusted source and the widest step of any segment: one that the user drew is of the same scan."""
     if not is_ours(node):
         return {}
-    sources, steps = ([_tag(each, key) for each in _segments(node).values()] for key in (_SOURCE_TAG, _STEP_TAG))
+    sources, steps = ([_tag(each, key) for each in _segments(node).values()] for key in (SOURCE_TAG, STEP_TAG))
     widest = max((step for step in steps if step.replace(".", "", 1).isdecimal()), key=float, default="0")
-    return {_SOURCE_TAG: "mr" if "mr" in sources else "mask", _STEP_TAG: widest}
+    return {SOURCE_TAG: "mr" if "mr" in sources else "mask", STEP_TAG: widest}
 
 
 def fingerprint(node: Node) -> list[Any]:

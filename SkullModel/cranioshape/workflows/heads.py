@@ -14,14 +14,13 @@ from cranioshape.head.landmarks import Placed
 from cranioshape.head.modality import recognise, require_modality
 from cranioshape.head.mr.skull import segment_mr
 from cranioshape.head.segmented import Segmented
+from cranioshape.head.segments import SOURCE_TAG, STEP_TAG
 from cranioshape.io.models import load_model
 from cranioshape.io.segmentations import segments_in
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress
 from cranioshape.workflows.inputs import File, Source, load_source
 
-# A segmentation's segments remember these, so that a mask is never trusted more than the scan that it came from.
-SOURCE_TAG, STEP_TAG = "CranioShape.Source", "CranioShape.SliceStep"
 _USUAL_MR_SD_MM = 0.8
 
 

@@ -51,9 +51,15 @@ def segment_bone(
 
     tell(0.55, "Naming the bones")
     surface, field = join([part.surface for part in parts]), bone.solid.field
-    field = field.crop(field.grid.box_around(surface.points, 32.0))
-    dense, grid = field.values > bone.solid.level, field.grid
-    blocks = Blocks.of(Volume(dense, grid), Nearness(surface))
+    field, nearness = field.crop(field.grid.box_around(surface.points, 32.0)), Nearness(surface)
+    kept, grid = field.values.copy(), field.grid
+    if bone.specks is not None:
+        vertex, gap = nearness(bone.specks)
+        kept[grid.nearest(bone.specks[(gap < 2) & ~np.isin(vertex, np.flatnonzero(anatomy.wall))])] = (
+            1.3 * bone.solid.level
+        )
+    dense = kept > bone.solid.level
+    blocks = Blocks.of(Volume(dense, grid), nearness)
     owner = partition(bone.solid, blocks, parts, _on_skin(bone, blocks, surface.normals[blocks.vertex]))
     values = segment_values(parts)[blocks.vertex]
     strayed = (owner == CRANIUM) & (blocks.vertex >= len(parts[0].seen))
@@ -61,7 +67,6 @@ def segment_bone(
     values[owner == MANDIBLE], values[owner == OTHER] = value_of("mandible", True), 0
     labels = blocks.on(grid, values) * dense
 
-    kept = field.values.copy()
     kept[dense & (labels == 0)] = bone.solid.level / 2
     if fill:
         thin = thin_bone(anatomy, parts[0], bone, survey, grid) & ~dense

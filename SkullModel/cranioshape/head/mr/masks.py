@@ -6,11 +6,15 @@ import numpy as np
 from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
+from cranioshape.errors import InputError
 from cranioshape.geometry.morphology import closed, filled, grown, largest_piece, shrunk
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import BLURRED_FULL, Volume, blur, bounding_box
+from cranioshape.head.bone import not_a_skull
 
 VOXEL_MM = 2.0
+NO_HEAD = "the image is neither a CT nor a mask, and as an MR scan it shows no human head"
+_LEAST_BRAIN_CM3, _MOST_LITRES, _COARSEST_MM = 300.0, 250.0, 9.0
 _TISSUE = 0.2  # of a head's typical bright value, above noise and ghosts
 _BRAIN_BAND = (0.52, 1.3)  # of white matter: without CSF and bone below, and fat above
 _DARK = 0.45
@@ -38,6 +42,14 @@ class Masks:
 
 
 def find_masks(scan: Volume) -> Masks:
+    """Raises `InputError` if there is nothing like a brain in a head."""
+    extent = scan.grid.spacing * scan.grid.shape
+    if extent.prod() > 1e6 * _MOST_LITRES or scan.grid.spacing.max() > _COARSEST_MM or np.median(extent) < 60:
+        sizes = " x ".join(f"{size:.3g}" for size in extent[::-1])
+        raise InputError(
+            f"The scan spans {sizes} mm in voxels of up to {scan.grid.spacing.max():.3g} mm. Check that its unit is "
+            f"mm. An MR of the head needs voxels of {_COARSEST_MM:g} mm or less, and at most {_MOST_LITRES:g} litres."
+        )
     image = scan.at_spacing(VOXEL_MM)
     floor = float(np.quantile(image.values[::2, ::2, ::2], 0.02))
     image.values[:] -= floor
@@ -54,7 +66,10 @@ def find_masks(scan: Volume) -> Masks:
         white = brain & (values > np.quantile(values[brain], 0.6)) & (values < _BRAIN_BAND[1])
         gain = _local_mean(image, np.where(white, image.values, gain), white + np.float32(0.002))
     values = image.values / gain
-    return Masks(Volume(values, image.grid), floor, Volume(gain, image.grid), head, _brain(values, head))
+    brain = _brain(values, head)
+    if brain.sum() * image.grid.voxel_volume < 1000 * _LEAST_BRAIN_CM3 or head.mean() > 0.99:
+        raise not_a_skull(NO_HEAD)
+    return Masks(Volume(values, image.grid), floor, Volume(gain, image.grid), head, brain)
 
 
 def _bright(values: Floats) -> float:

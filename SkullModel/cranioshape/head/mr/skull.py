@@ -28,6 +28,8 @@ from cranioshape.progress import Progress
 
 _COARSEST_VOXEL_MM = 1.05
 _LEAST_JAW_SHARE = 0.03  # of its vertices: the condyles
+_LEAST_SUPPORT = 0.25
+_MOST_FITS = 4
 _SINUS_WALL_MM, _AIR = 1.5, 0.18
 
 
@@ -41,10 +43,17 @@ def segment_mr(
     require_head(scan)
     tell(0.15, "Fitting the cranium")
     rough = tables.rough_fit(model, anatomy, scan, placed[0])
-    fit = tables.fit_cranium(model, layout, scan, rough.fit, placed[0].correspondences())
-    tell(0.35, "Reading the inner and the outer table")
-    reading = Reading.of(scan, layout, fit)
-    holes, lost = gaps.wall_holes(model, anatomy, scan, fit, reading)
+    fit, lost = rough.fit, np.zeros(len(layout.sites), bool)
+    # Under a defect, CSF passes for bone and draws the fit in. Away from the holes found so far, it springs back.
+    for attempt in range(_MOST_FITS):
+        usable, known = ~(fit.shape.grow(lost, 5) & anatomy.wall), lost.sum()
+        fit = tables.fit_cranium(model, layout, scan, fit, placed[0].correspondences(), usable)
+        tell(0.3 + 0.05 * attempt, "Reading the inner and the outer table")
+        reading = Reading.of(scan, layout, fit)
+        holes, lost = gaps.wall_holes(model, anatomy, scan, fit, reading)
+        if lost.sum() <= 1.1 * known or lost[anatomy.wall].mean() > 0.7:
+            break
+    fit = tables.rigid(fit)
     quality = Quality.of(anatomy, scan, rough, fit, reading.pooled(fit.shape, 2), lost)
     quality.require_skull()
     doubtful = [gaps.unsupported(scan, fit, reading, ~anatomy.wall & ~anatomy.inner & ~lost)]
@@ -56,7 +65,8 @@ def segment_mr(
         jaw = tables.fit_mandible(joint, layout, scan, fit, placed[1].correspondences())
         reading = Reading.of(scan, layout, jaw)
         gone = gaps.unsupported(scan, jaw, reading, reading.inside)
-        if np.mean(reading.inside & ~gone & scan.in_head(jaw.points)) > _LEAST_JAW_SHARE:
+        shown = reading.inside & ~gone & scan.in_head(jaw.points)
+        if shown.mean() > _LEAST_JAW_SHARE and reading.pooled(jaw.shape, 2).support(jaw)[shown].mean() > _LEAST_SUPPORT:
             parts, doubtful = (
                 [*parts, tables.refine(joint.mandible, layout, scan, jaw, reading, gone)],
                 [*doubtful, gone],

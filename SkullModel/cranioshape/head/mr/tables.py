@@ -42,12 +42,20 @@ def rough_fit(model: ShapeModel, anatomy: Anatomy, scan: Scan, placed: Placed) -
     return replace(location, fit=last(descend(model.modes, location.fit, terms, _ROUGH_SCALES_MM, "similarity")))
 
 
-def fit_cranium(model: ShapeModel, layout: Layout, scan: Scan, start: Fit, landmarks: Observations) -> Fit:
-    """The size is free, since templates and children lie far outside the model's. It then becomes part of the shape."""
+def fit_cranium(
+    model: ShapeModel, layout: Layout, scan: Scan, start: Fit, landmarks: Observations, usable: Flags
+) -> Fit:
+    """The size is free, since templates and children lie far outside the model's."""
     fit, sites = start, _sites(model, 6.0)
+    sites = sites[usable[sites]]
     for doubts in _DOUBTS_MM:
         terms = [_term(Reading.of(scan, layout, fit, sites), layout), *conditioning(landmarks)]
         fit = last(descend(model.modes, fit, terms, np.divide(doubts, fit.pose.scale), "similarity"))
+    return fit
+
+
+def rigid(fit: Fit) -> Fit:
+    """With its size as part of the shape."""
     return Fit(fit.shape.moved_to(fit.shape.points * fit.pose.scale), fit.coefficients, replace(fit.pose, scale=1.0))
 
 

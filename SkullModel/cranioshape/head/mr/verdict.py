@@ -12,18 +12,15 @@ from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import not_a_skull
 from cranioshape.head.locate import CLOSEST_RIVAL, Location
 from cranioshape.head.mr.lines import Reading, Scan
+from cranioshape.head.mr.masks import NO_HEAD
 from cranioshape.head.mr.reader import ALONG_MM
 
-NO_HEAD = "the image is neither a CT nor a mask, and as an MR scan it shows no human head"
-_LEAST_BRAIN_CM3 = 300.0
 _NOT_T1 = "The scan is not T1-weighted: its CSF or its cortex is brighter than its white matter, as in T2. Give a T1."
 
 
 def require_head(scan: Scan) -> None:
     """What can be refused before any fit."""
     masks = scan.masks
-    if masks.brain.sum() * masks.image.grid.voxel_volume < 1000 * _LEAST_BRAIN_CM3:
-        raise not_a_skull(NO_HEAD)
     typical, bright = np.quantile(masks.image.values[masks.brain], [0.5, 0.97])
     if bright > 1.7 * typical:
         raise InputError(_NOT_T1)
