@@ -172,6 +172,30 @@ def real_defect(work):
     table(["Scan", "Result", "Vault from the CT's, mm", "Defect closed, %"], [["CT", verdict(first), "", ""], *rows])
 
 
+def cut_t1s(work):
+    """Round holes in real T1s: the bone that was found there is painted over with the brightness of scar."""
+    found = {14: [], 30: [], 70: []}
+    for name, way in zip(T1S, ([0.5, -0.7, 0.5], [-0.8, 0, 0.6], [0.4, 0.7, 0.6], [-0.3, -0.5, 0.8]), strict=True):
+        first, values = segment(image := read(name)), scans.values_of(image)
+        arms = first.frankfort.apply(voxel_centres(image)) - [0, 0, 45]
+        along = arms @ way / np.linalg.norm(way)
+        bone, white = (
+            scans.values_of(first.mask()) > 0,
+            np.quantile(values[np.abs(along - 45) + np.abs(arms).max(-1) < 48], 0.8),
+        )
+        for width in found:
+            hole = bone & (along > 40) & ((arms**2).sum(-1) - along**2 < (width / 2) ** 2)
+            result = segment(like(image, np.where(hole, 0.6 * white, values)))
+            centre = first.frankfort.inverse().apply([0, 0, 45])
+            found[width].append(
+                100 * against.share_closed(result.mask(), like(image, bone & ~hole), like(image, hole), centre)
+            )
+    table(
+        ["Hole, mm across", *(f"`{name}`, % closed" for name in T1S)],
+        ([width, *shares] for width, shares in found.items()),
+    )
+
+
 def jaws(work):
     labels, rows = read("spl_labels"), []
     values = scans.values_of(labels)
@@ -349,7 +373,7 @@ def refusals(work):
     table(["Input", "Answer"], rows)
 
 
-PARTS = copies, synthetic, real_defect, jaws, cone_beams, hardware, landmarks, fragments, refusals
+PARTS = copies, synthetic, real_defect, cut_t1s, jaws, cone_beams, hardware, landmarks, fragments, refusals
 
 
 def main():

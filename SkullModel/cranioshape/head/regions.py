@@ -3,6 +3,7 @@
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.surface import Surface
 from cranioshape.head.craniometry import mandibular_landmarks
 from cranioshape.head.reference import BONES, Reference
 
@@ -14,12 +15,13 @@ REGIONS = (
 _HOMES = {"palatine": "maxilla", "mandible": "ramus"} | dict.fromkeys(
     ("nasal_bone", "ethmoid", "lacrimal", "vomer", "concha"), "nose"
 )
-_TEETH_BOX_MM = np.array([[-42, -125, -118], [42, -35, -74]])  # with room for an open mouth
+_TEETH_BOX_MM = np.array([[-42, -125, -32], [42, -35, 15]])  # with room for an open mouth
 
 
-def among_teeth(points: Floats) -> Flags:
-    """Whether points (n, 3) in the model's frame lie where the teeth are, which the model lacks."""
-    return np.asarray(((points > _TEETH_BOX_MM[0]) & (points < _TEETH_BOX_MM[1])).all(1))
+def among_teeth(points: Floats, cranium: Surface, bone: Indices) -> Flags:
+    """Whether points (n, 3) in a fitted cranium's own frame lie where the teeth are, which the model lacks."""
+    low, high = _TEETH_BOX_MM + np.array([0, 0, cranium.points[bone == BONES.index("maxilla"), 2].min()])
+    return np.asarray(((points > low) & (points < high)).all(1))
 
 
 def regions_of(reference: Reference) -> Indices:

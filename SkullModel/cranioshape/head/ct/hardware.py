@@ -12,7 +12,7 @@ from cranioshape.fitting.matching import geman_mcclure_weight
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.fitting.target import Solid
-from cranioshape.geometry.morphology import grown, pieces_with, within
+from cranioshape.geometry.morphology import grown, pieces_with, shrunk, within
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
@@ -26,7 +26,7 @@ from cranioshape.head.tissue import AIR_HU, HIGHEST_HU, SOFT_TISSUE_HU
 _SATURATED_HU = HIGHEST_HU - 30
 _OVER_CORTEX, _LEAST_ON_WALL_HU, _LEAST_ELSEWHERE_HU = 1.35, 1700, 2600
 _FLANGE_OVER_CORTEX, _FLANGE_MM = 1.1, 14.0
-_LEAST_METAL_MM3 = 3.0
+_LEAST_METAL_MM3 = 8.0
 _CATHETER_HU, _CATHETER_LENGTH_MM, _CATHETER_SECTION_MM2 = 900, 30.0, 14.0
 _BLOOM_MM, _STREAK_REACH_MM, _STREAK_HU = 1.1, 25.0, 650
 
@@ -55,7 +55,9 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> Hardware | No
     offsets = np.nan_to_num(survey.offsets)
     smooth = offset_smoothly(fit.shape, offsets, np.isfinite(survey.offsets) * geman_mcclure_weight(offsets, 2.5), 20.0)
     nearness = Nearness(smooth.moved_to(fit.pose.apply(smooth.points)))
-    lowest = min(max(_OVER_CORTEX * wall.cortex, _LEAST_ON_WALL_HU), _SATURATED_HU)
+    lowest = max(_OVER_CORTEX * wall.cortex, _LEAST_ON_WALL_HU)
+    if bone.kind == "ct" and wall.cortex < _SATURATED_HU / _FLANGE_OVER_CORTEX**2:
+        lowest = min(lowest, _SATURATED_HU)
     sheet = wall.sheet(anatomy, fit.shape, lowest)
 
     cores = _metal(anatomy, bone, survey, nearness, lowest) | _catheters(anatomy, field, survey, nearness)
@@ -102,20 +104,21 @@ def _metal(anatomy: Anatomy, bone: Bone, survey: Survey, nearness: Nearness, low
     index = np.nonzero(pieces)
     points, piece, values = crop.grid.to_world(np.column_stack(index)), pieces[index], crop.values[index]
     (vertex, gap), own = nearness(points), survey.fit.pose.inverse().apply(points)
-    in_teeth, by_mandible = among_teeth(own), (own[:, 2] < -70) & (own[:, 1] < 0) & (gap < 70)
-    # A cone beam's enamel is as bright as its fillings.
-    least = np.select(
-        [in_teeth, anatomy.wall[vertex] & (own[:, 2] > -30)],
-        [_SATURATED_HU if bone.kind == "ct" else np.inf, lowest],
-        min(max(lowest + 500, _LEAST_ELSEWHERE_HU), _SATURATED_HU),
-    )
+    in_teeth, on_wall = among_teeth(own, survey.fit.shape, anatomy.bone), anatomy.wall[vertex] & (own[:, 2] > -30)
+    by_mandible = (own[:, 2] < -70) & (own[:, 1] < 0) & (gap < 70)
+    least = np.where(on_wall, lowest, max(lowest + 500, _LEAST_ELSEWHERE_HU))
+    if bone.kind == "ct":  # enamel saturates only in a thin cap; on a cone beam it is as bright as a filling
+        filling = shrunk(crop.values > _SATURATED_HU, 1)[index]
+        least = np.where(in_teeth, np.where(filling, 0, np.inf), least.clip(max=_SATURATED_HU))
+    else:
+        least[in_teeth] = np.inf
     on_skin = (gap > 3) & ~in_teeth & _by_air(field, points)
     seed = (values > least) & ((gap < 15) | by_mandible)
     sizes, skin, total = (np.bincount(piece[chosen], minlength=count + 1) for chosen in (seed, on_skin, slice(None)))
-    seed &= ((sizes * field.grid.voxel_volume >= _LEAST_METAL_MM3) & (skin < 0.3 * total))[piece]
+    seed &= ((sizes * field.grid.voxel_volume >= _LEAST_METAL_MM3)[piece] | in_teeth) & (skin < 0.3 * total)[piece]
     seeds = np.zeros(pieces.shape, bool)
     seeds[index] = seed
-    bright[box] &= dilate(seeds)
+    bright[box] &= grown(seeds, 2)
     return bright
 
 

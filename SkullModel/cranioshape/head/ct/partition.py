@@ -40,7 +40,8 @@ def partition(solid: Solid, blocks: Blocks, parts: list[Estimate], on_skin: Flag
         np.where(at_joint, _JOINT_GAP_MM, _NECK_GAP_MM),
         np.where(bulky | styloid, _FAR_MM, _THIN_FAR_MM),
     )
-    far[~bulky & among_teeth(parts[0].fit.pose.inverse().apply(blocks.points))] = _STREAK_GAP_MM
+    own = parts[0].fit.pose.inverse().apply(blocks.points)
+    far[~bulky & among_teeth(own, parts[0].fit.shape, parts[0].model.point_data["bone"])] = _STREAK_GAP_MM
     owner[blocks.gap > far] = OTHER
 
     owner, piece = _walked(solid, blocks, owner)
