@@ -83,11 +83,23 @@ def implant_doubts(
     return doubts
 
 
-def cautions(mean: Surface, anatomy: Anatomy, bone: Bone, survey: Survey, implants: list[Implant]) -> list[str]:
-    """Things to know that leave the result usable."""
+def input_cautions(bone: Bone) -> list[str]:
     notes = []
     if bone.labels > 1:
         notes.append(f"All {bone.labels} labels of the mask were taken as bone. Remove any that are something else.")
+    if bone.kind == "cbct":
+        notes.append("The values are not Hounsfield units. They were scaled by the levels of air and soft tissue.")
+    if bone.sd is not None:
+        notes.append(
+            "MR shows the vault well, but the base and the face are partly the model's, and a small defect of them "
+            "may be drawn as bone. See the sd_mm map."
+        )
+    return notes
+
+
+def cautions(mean: Surface, anatomy: Anatomy, bone: Bone, survey: Survey, implants: list[Implant]) -> list[str]:
+    """Things to know that leave the result usable."""
+    notes = input_cautions(bone)
     for hole in survey.small_holes:
         if hole.area >= NOTABLE_HOLE_MM2 and not (survey.lost | survey.sheets)[hole.vertices].any():
             place = _place(hole.vertices, mean, anatomy)

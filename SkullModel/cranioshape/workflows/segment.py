@@ -1,8 +1,11 @@
 """From a scan of a head to its named bones, landmarks and measurements."""
 
+from typing import Any
+
 import numpy as np
 import SimpleITK as sitk
 
+from cranioshape.arrays import Floats
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.volume import Volume
 from cranioshape.head import findings
@@ -55,20 +58,13 @@ def segment(
 
     tell(0.85, "Measuring")
     marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
-    shown = [
-        (each, place)
-        for each in marks
-        for place, origin in enumerate(each.sources)
-        if each is marks[0] or origin != "model" or each.part.seen.mean() > _LEAST_SEEN
-    ]
-    points = {each.names[place]: each.points[place] for each, place in shown}
-    covariances = {each.names[place]: each.covariance_of(place) for each, place in shown}
+    points, covariances, described = _landmarks(marks)
     upright, (centre, left) = frankfort(marks[0]), midsagittal_plane(found.parts[0])
 
     tell(0.92, "Assembling the result")
     labels, volumes = _labels(found, head)
     used = {label for own in placed[: len(marks)] for label in own.labels}
-    warnings = _warnings(found, head, volumes, [label for label, _ in given if str(label) not in used])
+    warnings = _warnings(head.bone, volumes, [label for label, _ in given if str(label) not in used])
     report = {
         "status": "unreliable" if found.doubts else "ok",
         "message": _message(found, head.bone),
@@ -81,15 +77,7 @@ def segment(
             if volumes[each.value]
         ],
         "defects": [findings.describe_hole(hole, cranium.mean, anatomy) for hole in found.holes],
-        "landmarks": {
-            each.names[place]: {
-                "lps_mm": each.points[place].round(2).tolist(),
-                "sd_mm": round(float(np.sqrt(np.linalg.eigvalsh(covariances[each.names[place]])[-1])), 1),
-                "covariance_mm2": covariances[each.names[place]].round(3).tolist(),
-                "source": each.sources[place],
-            }
-            for each, place in shown
-        },
+        "landmarks": described,
         "midsagittal_plane": {"point_lps_mm": centre.round(2).tolist(), "normal": left.round(5).tolist()},
         "frankfort": {"matrix_lps": upright.matrix.round(6).tolist()},
         "distances": {name: value for each in marks for name, value in each.distances(set(points)).items()},
@@ -112,6 +100,22 @@ def _from_bone(bone: Bone, skull: ShapeModel, placed: list[Placed], fill: bool, 
     return segment_bone(found, skull.parts.get("cranium", skull), skull.joint, placed, fill, stage(tell, 0.4, 1.0))
 
 
+def _landmarks(marks: list[Marks]) -> tuple[dict[str, Floats], dict[str, Floats], dict[str, Any]]:
+    """By name: positions, covariances, and the report's entries."""
+    points, covariances, described = {}, {}, {}
+    for each in marks:
+        for place, (name, source) in enumerate(zip(each.names, each.sources, strict=True)):
+            if each is marks[0] or source != "model" or each.part.seen.mean() > _LEAST_SEEN:
+                points[name], covariances[name] = each.points[place], each.covariance_of(place)
+                described[name] = {
+                    "lps_mm": points[name].round(2).tolist(),
+                    "sd_mm": round(float(np.sqrt(np.linalg.eigvalsh(covariances[name])[-1])), 1),
+                    "covariance_mm2": covariances[name].round(3).tolist(),
+                    "source": source,
+                }
+    return points, covariances, described
+
+
 def _labels(found: Segmented, head: Head) -> tuple[sitk.Image, dict[int, float]]:
     """On the input's grid, and each segment's volume there in mm³."""
     grid = head.bone.grid
@@ -132,19 +136,15 @@ def _message(found: Segmented, bone: Bone) -> str:
     return f"Segmented {what} from {findings.KINDS[bone.kind]}."
 
 
-def _warnings(found: Segmented, head: Head, volumes: dict[int, float], unused: list[str]) -> list[str]:
-    bone = head.bone
-    notes = {
-        "MR shows the vault well, but the base and the face are partly the model's, and a small defect of them, or a "
-        "burr hole, may be drawn as bone. See the sd_mm map.": bone.kind == "mr",
-        "The values are not Hounsfield units. They were scaled by the levels of air and soft tissue.": bone.kind
-        == "cbct",
-        f"All {bone.labels} labels of the mask were taken as bone. Remove any that are something else.": bone.labels
-        > 1,
-        "The thin bone is the model's. It also covers any real defect of an orbit's wall.": volumes[THIN_BONE.value]
-        > 0,
-        "Next to hardware, streaks and bloom make the bone's surface less sure.": volumes[HARDWARE.value] > 0,
-        f"Landmarks that are not named as the model's, or lie on a mandible that was not found, had no effect: "
-        f"{', '.join(map(repr, unused))}.": bool(unused),
-    }
-    return [note for note, holds in notes.items() if holds]
+def _warnings(bone: Bone, volumes: dict[int, float], unused: list[str]) -> list[str]:
+    notes = findings.input_cautions(bone)
+    if volumes[THIN_BONE.value]:
+        notes.append("The thin bone is the model's. It also covers any real defect of an orbit's wall.")
+    if volumes[HARDWARE.value]:
+        notes.append("Next to hardware, streaks and bloom make the bone's surface less sure.")
+    if unused:
+        notes.append(
+            "Landmarks that are not named as the model's, or lie on a mandible that was not found, had no effect: "
+            f"{', '.join(map(repr, unused))}."
+        )
+    return notes

@@ -16,53 +16,65 @@ _DOUBT_MM = 1.6  # of a fit of the modes
 _MOST_RINGS = 25
 _THICK_MM, _GROOVE_MM, _FLOOR_MM, _FROM_EDGE_MM = 5.5, 25.0, -50.0, 5.0
 # In the log of the odds against bone.
-_SURE, _LIKELY, _POSSIBLE, _STANDS_OUT = 2.8, 0.7, -0.7, 3.5
+_SURE, _LIKELY, _POSSIBLE, _PLAIN_BONE, _STANDS_OUT = 2.8, 0.7, -0.7, -3.0, 3.5
 _LEAST_SEED_MM2, _LEAST_THIN_SEED_MM2, _LEAST_OFF_WALL_MM2 = 40.0, 300.0, 200.0
 
 
 def wall_holes(model: ShapeModel, anatomy: Anatomy, scan: Scan, fit: Fit, reading: Reading) -> tuple[list[Hole], Flags]:
-    """The holes of the braincase, largest first, and the vertices of both tables that went with them.
-
-    Thin bone and a layer of CSF look alike. But bone is thin on both sides of a head and thins gradually, so a
-    doubtful place is a hole if it stands out from its mirror image or, where the wall is thick, from its surroundings.
-    """
-    shape, middle = fit.shape, anatomy.middle(fit.points, fit.normals)
-    inner, outer = np.flatnonzero(anatomy.inner), anatomy.braincase & ~anatomy.inner
-    distance, under = cKDTree(middle[inner]).query(middle)
-    odds = np.where(scan.in_head(middle), reading.absence(fit, _DOUBT_MM), 2 * _SURE)
-    odds = shape.smooth(np.where(reading.inside, odds + np.where(distance < 6, odds[inner[under]], odds), -8) / 2, 2)
-
-    # Behind the ear, the sigmoid sinus can hollow out nearly all of the wall. So can the cerebellum its floor.
-    asteria = model.mean.points[[model.landmarks[f"asterion_{side}"].vertex for side in ("left", "right")]]
-    thick = (anatomy.thickness > _THICK_MM) & (cKDTree(asteria).query(model.mean.points)[0] > _GROOVE_MM)
-    thick &= model.mean.points[:, 2] > _FLOOR_MM
-    wall = outer & anatomy.wall & reading.inside
-    mirrored, around = _mean_on(shape, odds, wall, 6)[model.require_residual().twin], _mean_on(shape, odds, wall, 80)
-    usual = np.where(thick, np.minimum(mirrored, around), mirrored)
-    seeds = wall & (anatomy.bare_rate < RELIABLE_RATE) & (beyond(fit.points, scan.edges) < -_FROM_EDGE_MM)
-    # Slices that graze the wall blur all answers towards a maybe.
-    stands_out = _STANDS_OUT * np.interp(scan.voxel_along(reading.normals) * thick, [2.0, 5.0], [1.0, 0.6])
-    seeds &= (odds > _SURE) | ((odds > _POSSIBLE) & (odds > usual + stands_out))
-    patches = shape.patches(seeds)
-    weights = shape.areas / np.where(thick, _LEAST_SEED_MM2, _LEAST_THIN_SEED_MM2)
-    bare = np.isin(patches, np.flatnonzero(np.bincount(patches[seeds], weights[seeds]) >= 1))
-    bare &= np.isin(patches, patches[seeds & (odds > _LIKELY)])
-    # A hole spreads for as long as the wall is much less like bone than the patient's usual one.
-    unlike = np.quantile(odds[wall], 0.3) + _STANDS_OUT
-    spreads = outer & reading.inside & (odds > np.where(thick & anatomy.wall, np.clip(unlike, -2.5, 0), 0))
-    for ring in range(_MOST_RINGS):
-        bare |= shape.grow(bare) & spreads & (thick & anatomy.wall | (ring < 6))
-    bare |= shape.grow(bare) & outer & reading.inside & (odds > -3.5)
-    islands = shape.patches(outer & ~bare)
-    doubt = np.bincount(islands[islands >= 0], odds[islands >= 0] + 3)
-    bare |= np.isin(islands, np.intersect1d(np.flatnonzero(doubt > 0), islands[shape.grow(bare) & wall])) & anatomy.wall
-
+    """The holes of the braincase, largest first, and the vertices of both tables that went with them."""
+    shape, odds, thick = fit.shape, _wall_odds(anatomy, scan, fit, reading), _thick(model, anatomy)
+    outer = anatomy.braincase & ~anatomy.inner & reading.inside
+    wall = outer & anatomy.wall
+    judged = wall & (anatomy.bare_rate < RELIABLE_RATE) & (beyond(fit.points, scan.edges) < -_FROM_EDGE_MM)
+    bare = _seeds(model, odds, wall, judged, thick, scan.voxel_along(reading.normals))
+    if bare.any():
+        # A hole spreads for as long as the wall is much less like bone than the patient's usual one.
+        unlike = np.clip(np.quantile(odds[wall], 0.3) + _STANDS_OUT, -2.5, 0)
+        for ring in range(_MOST_RINGS):
+            bare |= shape.grow(bare) & np.where(thick & wall, odds > unlike, outer & (odds > 0) & (ring < 6))
+        bare |= shape.grow(bare) & outer & (odds > _PLAIN_BONE - 0.5)
+        islands = shape.patches(outer & ~bare)
+        doubtful = np.flatnonzero(np.bincount(islands[islands >= 0], odds[islands >= 0] - _PLAIN_BONE) > 0)
+        bare |= wall & np.isin(islands, np.intersect1d(doubtful, islands[shape.grow(bare) & wall]))
     patches = shape.patches(bare)
     areas = np.bincount(patches[bare], shape.areas[bare])
     holes = [Hole(patches == patch, float(areas[patch])) for patch in np.argsort(-areas)]
-    over = anatomy.nearest_outer(fit.points, fit.points[inner])
-    bare[inner] = bare[over]
+    bare[anatomy.inner] = bare[anatomy.nearest_outer(fit.points, fit.points[anatomy.inner])]
     return holes, bare
+
+
+def _wall_odds(anatomy: Anatomy, scan: Scan, fit: Fit, reading: Reading) -> Floats:
+    """The log of the odds against bone, as read from both of its sides. Over a sunken scalp there is none."""
+    middle, inner = anatomy.middle(fit.points, fit.normals), np.flatnonzero(anatomy.inner)
+    distance, under = cKDTree(middle[inner]).query(middle)
+    odds = np.where(scan.in_head(middle), reading.absence(fit, _DOUBT_MM), 2 * _SURE)
+    both = (odds + np.where(distance < 6, odds[inner[under]], odds)) / 2
+    return fit.shape.smooth(np.where(reading.inside, both, _PLAIN_BONE - 1), 2)
+
+
+def _thick(model: ShapeModel, anatomy: Anatomy) -> Flags:
+    """Thick in everyone. The sigmoid sinus can hollow out the wall behind the ear, and the cerebellum its floor."""
+    points = model.mean.points
+    asteria = points[[model.landmarks[f"asterion_{side}"].vertex for side in ("left", "right")]]
+    return (
+        (anatomy.thickness > _THICK_MM) & (cKDTree(asteria).query(points)[0] > _GROOVE_MM) & (points[:, 2] > _FLOOR_MM)
+    )
+
+
+def _seeds(model: ShapeModel, odds: Floats, wall: Flags, judged: Flags, thick: Flags, voxel: Floats) -> Flags:
+    """Thin bone and a layer of CSF look alike. But bone is thin on both sides of a head, and thins gradually.
+
+    So a doubtful place is a hole if it stands out from its mirror image or, in a thick wall, from its surroundings.
+    """
+    mean = model.mean
+    mirrored, around = _mean_on(mean, odds, wall, 6)[model.require_residual().twin], _mean_on(mean, odds, wall, 80)
+    # Slices that graze the wall blur all answers towards a maybe.
+    stands_out = _STANDS_OUT * np.interp(voxel * thick, [2.0, 5.0], [1.0, 0.6])
+    unusual = odds > np.where(thick, np.minimum(mirrored, around), mirrored) + stands_out
+    seeds = judged & ((odds > _SURE) | ((odds > _POSSIBLE) & unusual))
+    patches, weights = mean.patches(seeds), mean.areas / np.where(thick, _LEAST_SEED_MM2, _LEAST_THIN_SEED_MM2)
+    large = np.flatnonzero(np.bincount(patches[seeds], weights[seeds]) >= 1)
+    return np.isin(patches, np.intersect1d(large, patches[seeds & (odds > _LIKELY)]))
 
 
 def _mean_on(shape: Surface, values: Floats, among: Flags, rounds: int) -> Floats:

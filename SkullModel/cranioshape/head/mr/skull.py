@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.arrays import Flags
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import beyond
 from cranioshape.geometry.morphology import grown
 from cranioshape.geometry.slices import widest_step
@@ -15,6 +16,7 @@ from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Blocks, Nearness
 from cranioshape.head.bone import Bone, solid_from_mask, target_of
+from cranioshape.head.defects import Hole
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.mr import gaps, tables
@@ -24,7 +26,7 @@ from cranioshape.head.reference import BONES
 from cranioshape.head.segmented import Segmented, segment_values
 from cranioshape.head.segments import THIN_BONE
 from cranioshape.model.shape import Joint, ShapeModel
-from cranioshape.progress import Progress
+from cranioshape.progress import Progress, stage
 
 _COARSEST_VOXEL_MM = 1.05
 _LEAST_JAW_SHARE = 0.03  # of its vertices: the condyles
@@ -43,34 +45,16 @@ def segment_mr(
     require_head(scan)
     tell(0.15, "Fitting the cranium")
     rough = tables.rough_fit(model, anatomy, scan, placed[0])
-    fit, lost = rough.fit, np.zeros(len(layout.sites), bool)
-    # Under a defect, CSF passes for bone and draws the fit in. Away from the holes found so far, it springs back.
-    for attempt in range(_MOST_FITS):
-        usable, known = ~(fit.shape.grow(lost, 5) & anatomy.wall), lost.sum()
-        fit = tables.fit_cranium(model, layout, scan, fit, placed[0].correspondences(), usable)
-        tell(0.3 + 0.05 * attempt, "Reading the inner and the outer table")
-        reading = Reading.of(scan, layout, fit)
-        holes, lost = gaps.wall_holes(model, anatomy, scan, fit, reading)
-        if lost.sum() <= 1.1 * known or lost[anatomy.wall].mean() > 0.7:
-            break
-    fit = tables.rigid(fit)
+    fit, reading, holes, lost = _around_holes(model, anatomy, scan, rough.fit, placed[0], stage(tell, 0.25, 0.5))
     quality = Quality.of(anatomy, scan, rough, fit, reading.pooled(fit.shape, 2), lost)
     quality.require_skull()
     doubtful = [gaps.unsupported(scan, fit, reading, ~anatomy.wall & ~anatomy.inner & ~lost)]
     parts = [tables.refine(model, layout, scan, fit, reading, lost | doubtful[0])]
 
-    if joint is not None:
-        tell(0.65, "Fitting the mandible")
-        layout = Layout.of_mandible(joint.mandible.mean)
-        jaw = tables.fit_mandible(joint, layout, scan, fit, placed[1].correspondences())
-        reading = Reading.of(scan, layout, jaw)
-        gone = gaps.unsupported(scan, jaw, reading, reading.inside)
-        shown = reading.inside & ~gone & scan.in_head(jaw.points)
-        if shown.mean() > _LEAST_JAW_SHARE and reading.pooled(jaw.shape, 2).support(jaw)[shown].mean() > _LEAST_SUPPORT:
-            parts, doubtful = (
-                [*parts, tables.refine(joint.mandible, layout, scan, jaw, reading, gone)],
-                [*doubtful, gone],
-            )
+    tell(0.65, "Fitting the mandible")
+    if joint is not None and (jaw := _mandible(joint, scan, fit, placed[1])) is not None:
+        parts.append(jaw[0])
+        doubtful.append(jaw[1])
 
     tell(0.8, "Naming the bones")
     gone, unsure = np.pad(lost, (0, sum(map(len, doubtful[1:])))), np.concatenate(doubtful)
@@ -82,6 +66,34 @@ def segment_mr(
         "mr", scan.image.grid, solid, surface, target, step=widest_step(image), sd=lambda at: sd[nearness(at)[0]]
     )
     return bone, Segmented(labels, solid, parts, holes, lost, asdict(quality), quality.doubts())
+
+
+def _around_holes(
+    model: ShapeModel, anatomy: Anatomy, scan: Scan, fit: Fit, placed: Placed, tell: Progress
+) -> tuple[Fit, Reading, list[Hole], Flags]:
+    """Under a defect, CSF passes for bone and draws the fit in. Away from the holes found so far, it springs back."""
+    layout, lost = Layout.of_cranium(anatomy), np.zeros(len(fit.points), bool)
+    for attempt in range(_MOST_FITS):
+        tell(attempt / _MOST_FITS, "Reading the inner and the outer table")
+        usable, known = ~(fit.shape.grow(lost, 5) & anatomy.wall), lost.sum()
+        fit = tables.fit_cranium(model, layout, scan, fit, placed.correspondences(), usable)
+        reading = Reading.of(scan, layout, fit)
+        holes, lost = gaps.wall_holes(model, anatomy, scan, fit, reading)
+        if lost.sum() <= 1.1 * known or lost[anatomy.wall].mean() > 0.7:
+            break
+    return tables.rigid(fit), reading, holes, lost
+
+
+def _mandible(joint: Joint, scan: Scan, cranium: Fit, placed: Placed) -> tuple[Estimate, Flags] | None:
+    """With the vertices at which the scan has no bone. None if it shows no mandible."""
+    layout = Layout.of_mandible(joint.mandible.mean)
+    fit = tables.fit_mandible(joint, layout, scan, cranium, placed.correspondences())
+    reading = Reading.of(scan, layout, fit)
+    gone = gaps.unsupported(scan, fit, reading, reading.inside)
+    shown = reading.inside & ~gone & scan.in_head(fit.points)
+    if shown.mean() < _LEAST_JAW_SHARE or reading.pooled(fit.shape, 2).support(fit)[shown].mean() < _LEAST_SUPPORT:
+        return None
+    return tables.refine(joint.mandible, layout, scan, fit, reading, gone), gone
 
 
 def _labels(scan: Scan, parts: list[Estimate], lost: Flags, doubtful: Flags, fill: bool) -> Volume:
@@ -99,18 +111,12 @@ def _labels(scan: Scan, parts: list[Estimate], lost: Flags, doubtful: Flags, fil
 
 def _in_sinus(scan: Scan, cranium: Estimate, blocks: Blocks) -> Flags:
     """The model's sinuses are solid. Where there is one in nearly everyone, what is deep and dark is its air."""
-    model, vertex = cranium.model, np.minimum(blocks.vertex, len(cranium.seen) - 1)
-    points, at = model.mean.points, {name: model.mean.points[mark.vertex] for name, mark in model.landmarks.items()}
-    midface = np.isin(
-        model.point_data["bone"],
-        [BONES.index(name) for name in ("maxilla", "ethmoid", "lacrimal", "palatine", "concha")],
-    )
-    body = (model.point_data["bone"] == BONES.index("sphenoid")) & (np.abs(points[:, 0]) < 18)
-    brow = np.linalg.norm((points - at["nasion"]) * (1, 0.8, 1), axis=1) < 26
-    height = (
-        cranium.fit.pose.inverse().apply(blocks.points)[:, 2]
-        - cranium.fit.shape.points[model.landmarks["acanthion"].vertex, 2]
-    )
+    model, fit, vertex = cranium.model, cranium.fit, np.minimum(blocks.vertex, len(cranium.seen) - 1)
+    points, bones, marks = model.mean.points, np.array(BONES)[model.point_data["bone"]], model.landmarks
+    midface = np.isin(bones, ("maxilla", "ethmoid", "lacrimal", "palatine", "concha"))
+    body = (bones == "sphenoid") & (np.abs(points[:, 0]) < 18)
+    brow = np.linalg.norm((points - points[marks["nasion"].vertex]) * (1, 0.8, 1), axis=1) < 26
+    height = fit.pose.inverse().apply(blocks.points)[:, 2] - fit.shape.points[marks["acanthion"].vertex, 2]
     room = (blocks.vertex == vertex) & (midface | body | brow)[vertex] & (blocks.gap < -_SINUS_WALL_MM) & (height > 0)
     dark = room & (scan.masks.image.at(blocks.points) < _AIR)
     sinus = blocks.array((dark & (blocks.gap < -3)) | (room & midface[vertex] & (blocks.gap < -4)))

@@ -72,20 +72,14 @@ class Quality:
             raise InputError(_NOT_T1)
 
     def doubts(self) -> list[str]:
-        checks = {
-            "The pose is doubtful: another one explains the head nearly as well. Give three landmarks or more.": (
-                self.rival_pose >= CLOSEST_RIVAL
-            ),
-            "The fit is poor: the scan does not show the tables of the vault where the model has them.": (
-                self.wall_support < 0.6
-            ),
-            "The fit is poor: the scan does not show the base and the face where the model has them.": (
-                self.base_support < -0.15
-            ),
-            f"Only {self.wall_seen:.0%} of the braincase is in the scan.": self.wall_seen < 0.4,
-            f"The head is {self.size:.0%} of the size of the model's adults.": not 0.85 < self.size < 1.2,
-            "The skull's shape is unlike those of the model's population. Check the voxel size.": self.shape_sd > 1.4,
-            "The scan may not be T1-weighted: its cortex is brighter than its white matter.": self.cortex_to_white
-            > 1.03,
-        }
-        return [doubt for doubt, holds in checks.items() if holds]
+        """Each reason not to trust the fit, as a sentence."""
+        checks = [
+            (self.rival_pose >= CLOSEST_RIVAL, "The pose is doubtful. Give three landmarks or more."),
+            (self.wall_support < 0.6, "The fit is poor: the scan does not show the vault where the model has it."),
+            (self.base_support < -0.15, "The fit is poor: the scan does not show the base where the model has it."),
+            (self.wall_seen < 0.4, f"Only {self.wall_seen:.0%} of the braincase is in the scan."),
+            (not 0.85 < self.size < 1.2, f"The head is {self.size:.0%} of the size of the model's adults."),
+            (self.shape_sd > 1.4, "The skull's shape is unlike those of the model's population. Check the voxel size."),
+            (self.cortex_to_white > 1.03, "The scan may not be T1-weighted: its cortex outshines its white matter."),
+        ]
+        return [doubt for holds, doubt in checks if holds]
