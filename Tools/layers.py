@@ -105,7 +105,8 @@ def simulate(rng: np.random.Generator, site: Site, count: int) -> tuple[Floats, 
     ahead, behind = (side[site]() if site in side else draw.anything(dark_share) for side in (front, back))
 
     absent = draw.chance(ABSENT_SHARE)
-    scar = draw.muscle(draw.between(0, 3) * draw.chance(0.7))
+    filled = np.where(draw.chance(0.3), thickness, draw.between(0, 3) * draw.chance(0.7))
+    scar = tuple(np.where(draw.chance(0.25), draw.fat(filled), draw.muscle(filled)))
     gone = [scar, *[draw.water(np.zeros(count), np.zeros(count))] * (len(bone) - 1)]
     bone = [tuple(np.where(absent, without, layer)) for without, layer in zip(gone, bone, strict=True)]
     offset = np.where(absent, rng.normal(0, 6, count), draw.between(-7.5, 7.5))

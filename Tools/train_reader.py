@@ -16,7 +16,7 @@ from cranioshape.head.mr.reader import WEIGHTS_FILE, Site, activations
 DATA = Path(__file__).resolve().parents[1] / "SkullModel" / "cranioshape" / "data"
 HIDDEN = (256, 192, 192)
 LINES = {Site.OUTER_WALL: 3, Site.INNER_WALL: 3} | dict.fromkeys(list(Site)[2:], 1)
-LINES_PER_SHARE, EPOCHS, BATCH, RATE = 200_000, 8, 512, 2e-3
+LINES_PER_SHARE, EPOCHS, BATCH, RATE = 200_000, 10, 512, 2e-3
 
 
 def gradients(layers: list[Floats], inputs: Floats, answers: Floats) -> tuple[float, list[Floats]]:

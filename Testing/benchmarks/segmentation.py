@@ -166,10 +166,14 @@ def real_defect(work):
                 f"Synthetic T1, contrast {seed}",
                 verdict(result),
                 gap,
+                100 * against.share_covered(result.mask(), implant),
                 100 * against.share_closed(result.mask(), first.mask(), implant, centre),
             ]
         )
-    table(["Scan", "Result", "Vault from the CT's, mm", "Defect closed, %"], [["CT", verdict(first), "", ""], *rows])
+    table(
+        ["Scan", "Result", "Vault from the CT's, mm", "Defect drawn as bone, %", "Defect closed, %"],
+        [["CT", verdict(first), "", "", ""], *rows],
+    )
 
 
 def cut_t1s(work):

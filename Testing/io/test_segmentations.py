@@ -147,7 +147,9 @@ def test_a_segment_that_had_its_own_layer_is_found_by_its_name(scene, tmp_path):
 def test_describing_again_replaces_the_segments():
     image = labels_of(SEGMENTS)
     describe_segments(image, [HARDWARE], {})
-    assert segments_in(image) == [Described(24, "hardware", 0, {"TerminologyEntry": HARDWARE.terminology})]
+    assert segments_in(image) == [
+        Described(24, "hardware", 0, {"TerminologyEntry": HARDWARE.terminology}, "Segment_24")
+    ]
     with pytest.raises(ValueError, match="cannot store"):
         describe_segments(image, SEGMENTS, {"a": "b|c"})
     with pytest.raises(ValueError, match="uint8"):
@@ -159,7 +161,7 @@ def test_other_old_and_damaged_files():
     assert segments_in(image) == []
     for key, text in {"Segment0_ID": "a", "Segment0_Tags": "|", "Segment1_ID": "b", "Segment1_Name": "bone"}.items():
         image.SetMetaData(key, text)
-    assert segments_in(image) == [Described(1, "a", 0, {}), Described(1, "bone", 1, {})]
+    assert segments_in(image) == [Described(1, "a", 0, {}, "a"), Described(1, "bone", 1, {}, "b")]
     image.SetMetaData("Segment1_Layer", "x")
     with pytest.raises(InputError, match="damaged"):
         segments_in(image)

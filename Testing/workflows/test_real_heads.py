@@ -13,7 +13,9 @@ import segmentations as against
 from cases import dice, like, voxel_centres
 from cranioshape import InputError
 from cranioshape.cli.main import main
+from cranioshape.head.bone import bone_from_image
 from cranioshape.head.modality import recognise
+from cranioshape.io.segmentations import segments_in
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,7 @@ def test_a_synthetic_t1_keeps_the_defect_and_gives_no_stl(frontal, skull, tmp_pa
     assert main(["segment", str(tmp_path / "t1.nii"), "-o", str(tmp_path / "bone")]) == 0
     report = json.loads((tmp_path / "bone/report.json").read_text())
     assert (report["modality"], [hole["side"] for hole in report["defects"]]) == ("mr", ["right"])
-    for name, source in (("scan", "t1.nii"), ("mask", "bone/skull.seg.nrrd")):
+    for name, source in (("scan", "t1.nii"), ("mask", "bone/skull.seg.nrrd"), ("mesh", "bone/skull.vtp")):
         result = cranioshape.reconstruct(tmp_path / source, model=skull)
         result.save(tmp_path / name)
         assert any("estimated from MR" in reason for reason in result.report["reasons"])
@@ -93,6 +95,7 @@ def test_a_t1_s_vault_is_found_and_a_spoilt_copy_agrees(shared, colin, skull):
     assert np.median(sd[~vault]) > 1.5 * np.median(sd[vault])
     assert result.report["landmarks"]["prosthion"]["source"] == "model"
     assert "menton" not in result.landmarks
+    assert [each.tags["CranioShape.Source"] for each in segments_in(result.mask())] == ["mr"]
 
     thick = sitk.DICOMOrient(scans.thick_sliced(scans.biased(colin[0], 2)) / 50 - 3, "SAR")
     copy = cranioshape.segment(thick, model=skull)
@@ -127,3 +130,27 @@ def test_the_modality_does_not_depend_on_the_scale(shared, colin):
     kinds = [recognise(image).kind for image in (ct, ct + 1024, (ct + 1024) / 4096, t1, t1 * 12 - 1000, t1 / 255)]
     assert kinds == ["ct", "cbct", "cbct", "mr", "mr", "mr"]
     assert (recognise(t1, "ct").kind, recognise(ct, "mr").kind) == ("cbct", "mr")
+
+
+@pytest.mark.parametrize("window", [(-200, 3000), (-450, 1550)])
+def test_a_window_that_cuts_off_the_air_does_not_lower_the_threshold(frontal, window):
+    ct, (low, high) = frontal[0], window
+    values = scans.values_of(ct).clip(low, high)
+    bone = bone_from_image(
+        like(ct, values if high > 2000 else ((values - low) * (255 / (high - low))).astype(np.uint8))
+    )
+    solid = bone.solid
+    assert (solid.field.values > solid.level).sum() == pytest.approx((values > 250).sum(), rel=0.05)
+
+
+def test_a_box_of_raw_values_keeps_a_fragment_that_was_pushed_into_the_brain(frontal, skull):
+    ct, first = frontal
+    values, points = scans.values_of(ct), voxel_centres(ct)
+    piece = (scans.values_of(first.mask()) > 0) & (
+        np.linalg.norm(points - first.landmarks["euryon_left"], axis=-1) < 17
+    )
+    sunk, bone = np.roll(piece, -22, axis=2), values[piece]
+    values[piece], values[sunk] = 40, bone
+    result = cranioshape.segment(like(ct, (values + 1024).astype(np.uint16))[30:230, 5:200, :85], model=skull)
+    assert against.share_covered(result.mask(), like(ct, sunk)) > 0.95
+    assert {hole["side"] for hole in result.report["defects"]} == {"left", "right"}

@@ -18,8 +18,9 @@ from cranioshape.head.clutter import without_clutter
 from cranioshape.head.modality import Kind, Recognised, recognise
 from cranioshape.head.tissue import AIR_HU, HIGHEST_HU
 
-BONE_HU = 250  # above enhanced vessels and dura, below thin cortex; planning software uses 226 to 300
+BONE_HU = 250  # above dura and most enhanced vessels, below thin cortex; planning software uses 226 to 300
 NOISE_MM3 = 15.0  # in a sharp CT, loose specks up to this size are noise, and would pit the implant
+COARSEST_SLICES_MM = 2.01  # for a rim; positions are often rounded
 MESH_VOXEL_MM = 0.45  # as fine as a head CT
 SMALLEST_SKULL_MM, LARGEST_MESH_MM = 60.0, 500.0
 LARGEST_MESH_MM2 = 5e6  # twenty skulls; a scrambled mesh has far more, and would take hours to voxelise

@@ -8,6 +8,7 @@ from cranioshape.fitting.registration import Fit
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
 from cranioshape.head.ct.hardware import Hardware, find_hardware
+from cranioshape.head.ct.sheets import Wall
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import CLOSEST_RIVAL, Location, locate_face
 from cranioshape.head.survey import Survey, survey
@@ -23,6 +24,7 @@ class Examination:
     survey: Survey
     quality: Quality
     hardware: Hardware | None = None
+    bright_sheet_cm2: float = 0.0
 
     def doubts(self, whole: bool) -> list[str]:
         """With `whole`, also those that matter only for predicting a braincase."""
@@ -31,6 +33,11 @@ class Examination:
             doubts.append(
                 "A thin sheet in the vault was taken for a mesh over a defect, although it is no brighter than bone. "
                 "Check that it is not bone."
+            )
+        if self.bright_sheet_cm2 > 3:
+            doubts.append(
+                f"{self.bright_sheet_cm2:.0f} cm² of the vault are too bright for such thin bone, but were taken for it. "
+                "Check whether that is a mesh over a defect."
             )
         return doubts
 
@@ -50,8 +57,11 @@ def examine(skull: ShapeModel, bone: Bone, placed: Placed, face: bool) -> Examin
         cranium = model.mean.moved_to(start.fit.shape.points[: len(model.mean.points)])
         other = look(bone, replace(start, fit=Fit(cranium, start.fit.coefficients, start.fit.pose)))
         found = other if other.quality.is_face and other.survey.matched > found.survey.matched * 0.95 else found
-    fits = found.quality.is_skull or found.quality.is_face
-    if not (fits and bone.has_densities) or (hardware := find_hardware(anatomy, bone, found.survey)) is None:
+    if not (bone.has_densities and (found.quality.is_skull or found.quality.is_face)):
         return found
-    found = look(hardware.bone, Location(found.survey.fit, found.survey.rival))
-    return replace(found, survey=hardware.hiding(found.survey), hardware=hardware)
+    wall = Wall.of(anatomy, bone.solid.field, found.survey)
+    if (hardware := find_hardware(anatomy, bone, found.survey, wall)) is not None:
+        found = look(hardware.bone, Location(found.survey.fit, found.survey.rival))
+        found = replace(found, survey=hardware.hiding(found.survey), hardware=hardware)
+    left = wall.too_bright(anatomy) & ~model.mean.grow(found.survey.lost, 5)
+    return replace(found, bright_sheet_cm2=float(model.mean.areas @ (model.mean.smooth(left * 1.0, 2) > 0.5)) / 100)

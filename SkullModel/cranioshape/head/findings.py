@@ -92,7 +92,7 @@ def input_cautions(bone: Bone) -> list[str]:
     if bone.sd is not None:
         notes.append(
             "MR shows the vault well, but the base and the face are partly the model's, and a small defect of them "
-            "may be drawn as bone. See the sd_mm map."
+            "may be drawn as bone. So may any defect that fluid or a dark implant fills."
         )
     return notes
 

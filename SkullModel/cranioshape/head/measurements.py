@@ -178,7 +178,7 @@ def intracranial_volume(cranium: Estimate, inner: Flags) -> dict[str, Any]:
     sites = np.flatnonzero(inner)[sites]
     variance = areas @ cranium.belief.covariance(sites, cranium.fit.shape.normals[sites]) @ areas
     # A threshold, or the edge of the dark band in MR, errs the same way all over.
-    common = np.quantile(sd[cranium.seen[inner]], 0.25) * 0.6 * lining.area if cranium.seen[inner].any() else 0.0
+    common = np.median(sd[cranium.seen[inner]]) * 0.7 * lining.area if cranium.seen[inner].any() else 0.0
     volume, spread = _enclosed(lining), float(np.sqrt(max(variance, 0) + common**2))
     mean = model.mean.part(inner)
     usual_sd = np.linalg.norm(mean.areas @ model.modes.design(np.flatnonzero(inner), mean.normals))

@@ -51,8 +51,11 @@ def recognise(image: sitk.Image, modality: Modality | None = None) -> Recognised
     stated = modality or (image.GetMetaData(MODALITY_KEY).strip().lower() if image.HasMetaDataKey(MODALITY_KEY) else "")
     if stated != "mr" and (tissue.is_hounsfield or tissue.padding.all()):
         return Recognised("ct", volume, tissue)
-    is_ct = stated == "ct" or (stated != "mr" and (tissue.is_dry or tissue.shows_bone_bright))
-    return Recognised("cbct" if is_ct else "mr", volume, tissue)
+    if stated == "mr" or not (stated == "ct" or tissue.is_dry or tissue.shows_bone_bright):
+        return Recognised("mr", volume, tissue)
+    whole = tissue.unclipped()
+    is_hounsfield = whole.air < tissue.air < 0 and abs(whole.soft - 30) < 40 and -1300 < whole.air < -700
+    return Recognised("ct" if is_hounsfield else "cbct", volume, whole)
 
 
 def _as_mask(values: Floats) -> tuple[float, int] | None:

@@ -50,7 +50,7 @@ def predict(
     middle = anatomy.middle(shape.points, shape.normals)
     to_lost, _ = cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)
     scanned = _scanned(anatomy, survey, placed, to_lost, model.require_residual().twin)
-    unsure = np.zeros(len(placed)) if bone_sd is None else bone_sd(survey.fit.points)
+    unsure = np.zeros(len(placed)) if bone_sd is None else bone_sd(survey.points)
     belief = Belief.of(model, shape, sites, replace(scanned, variances=scanned.variances + unsure[scanned.sites] ** 2))
     rim = _rim(survey, belief.surface(survey.offsets))
     common = float(np.median(unsure[scanned.sites[to_lost[scanned.sites] < 25]]))

@@ -41,6 +41,6 @@ def _without_equipment(surface: Surface, survey: Survey) -> Surface:
     occupied[[0, -1]], occupied[:, [0, -1]], occupied[:, :, [0, -1]] = False, False, False
     pieces, count = ndimage.label(occupied, np.ones((3, 3, 3)))
     found = np.isfinite(survey.offsets)
-    met = pieces[grid.nearest(survey.fit.points[found] + survey.offsets[found, None] * survey.fit.normals[found])]
+    met = pieces[grid.nearest(survey.points[found])]
     is_skull = np.bincount(met[met > 0], minlength=count + 1) >= _LEAST_MATCHES
     return surface.part(is_skull[pieces[cells]])

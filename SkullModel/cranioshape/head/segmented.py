@@ -33,14 +33,16 @@ class Segmented:
     lost: Flags
     quality: dict[str, float]
     doubts: list[str]
+    left_out: float = 0.0
+    """The mm³ of solid, loose pieces near the skull that got no name."""
 
     def surface(self, bone: Bone) -> tuple[Surface, dict[str, Floats]]:
         """The closed surface of the solid, and each point's `sd_mm` and `segment`."""
         surface, cranium = self.solid.field.pad(0).isosurface(self.solid.level), self.parts[0]
         # A vertex lies on the edge between two voxels, of which one is the bone's.
-        index = self.labels.grid.to_index(surface.points).astype(np.float32)
+        index = self.labels.grid.to_index(surface.points)
         last = np.subtract(self.labels.grid.shape, 1)
-        ends = (end.astype(np.intp).clip(0, last) for end in (index + 1e-3, np.ceil(index - 1e-3)))
+        ends = (end.astype(np.intp).clip(0, last) for end in (index + 1e-6, np.ceil(index - 1e-6)))
         segment = np.maximum(
             *(np.where((end := self.labels.values[tuple(at.T)]) == HARDWARE.value, 0, end) for at in ends)
         )

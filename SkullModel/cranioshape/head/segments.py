@@ -66,3 +66,10 @@ SEGMENTS = (*_BY_BONE.values(), THIN_BONE, HARDWARE)
 def value_of(bone: str, left: bool) -> int:
     """The label of one of `reference.BONES` on the patient's left or right. An unpaired bone has one for both."""
     return (_BY_BONE.get((bone, "")) or _BY_BONE[bone, "left" if left else "right"]).value
+
+
+def is_bone(segment_id: str, name: str, ours: bool) -> bool:
+    """Whether a segment is anything but hardware and thin bone. The ID of one of `ours` outlasts a renaming."""
+    return not any(
+        name == each.name or (ours and segment_id == f"Segment_{each.value}") for each in (HARDWARE, THIN_BONE)
+    )

@@ -43,6 +43,11 @@ class Survey:
     small_holes: list[Hole]
 
     @property
+    def points(self) -> Floats:
+        """The vertices on the scanned surface, or where there is none, on the fit."""
+        return self.fit.points + np.nan_to_num(self.offsets)[:, None] * self.fit.normals
+
+    @property
     def matched(self) -> float:
         """How much of the fit lies close to the scanned surface, in mm²."""
         return float(self.fit.shape.areas @ (np.abs(self.offsets) < 1.5))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -19,7 +19,7 @@ AIR_HU, HIGHEST_HU = -500, 3000
 SOFT_TISSUE_HU = 20.0  # between fat and muscle
 _SAMPLE_MM, _MOST_SAMPLES_ACROSS = 2.5, 128
 _SHADING_DEGREE, _SHADING_POINTS = 3, 20_000
-_BONE, _DARK = 1.45, 0.55  # relative to soft tissue
+_CORTEX, _BONE, _DARK = 2.3, 1.45, 0.55  # relative to soft tissue
 _DRY_BONE_HU = 1500.0  # which puts the threshold half-way from air to bone
 _SLAB = 32
 _SAME_SIDE = np.cos(np.radians(12))
@@ -49,11 +49,11 @@ class Tissue:
         for _ in range(4):
             above = values[values >= min((air + soft) / 2, top)]
             soft = float(np.median(above[:: len(above) // 50_000 + 1]))
-        if soft - air <= 0.25 * (top - soft) or padding[filled(~padding)].sum() > (~padding).sum():
-            air = max(float(lowest), -1000.0)  # all air has the padding's value, around fat or inside dry bone
+        dark = values < air + 0.3 * (soft - air)
+        if soft - air <= 0.25 * (top - soft) or (padding & filled(~padding)).sum() > 0.2 * (dark & ~padding).sum():
+            air = max(float(lowest), -1000.0)  # the air, that of the sinuses too, has the padding's value
         else:
-            dark = (values < air + 0.3 * (soft - air)) & (~padding | (lowest > air - 0.05 * (soft - air)))
-            air = float(np.median(values[dark]))
+            air = float(np.median(values[dark & ~padding]))
         return cls(Volume(values, sample.grid), air, soft, padding)
 
     @cached_property
@@ -65,7 +65,7 @@ class Tissue:
     def shading(self) -> Volume:
         """How the `relative` level of soft tissue varies: a robust polynomial in its logarithm."""
         values = self.relative
-        even = np.argwhere(shrunk((values > _DARK) & (values < 2), 1))
+        even = np.argwhere(shrunk((values > _DARK) & (values < 2) & ~self.padding, 1))
         even = even[:: len(even) // _SHADING_POINTS + 1]
         powers = np.array(
             [each for each in product(range(_SHADING_DEGREE + 1), repeat=3) if sum(each) <= _SHADING_DEGREE]
@@ -107,6 +107,14 @@ class Tissue:
         levels = self.air + (self.soft - self.air) * self.shading.values[np.abs(self.relative - 1) < 0.3]
         low, high = np.quantile(levels, [0.02, 0.98]) if levels.size else (np.nan, np.nan)
         return bool(low > -220 and high < 190 and abs(self.soft) < 130)
+
+    def unclipped(self) -> Tissue:
+        """A window that cuts off the dark end brings air close to soft tissue. The bright end then gives the scale."""
+        dense = self.relative[self.relative > _BONE]
+        if self.is_dry or not dense.size or self.air > self.sample.values.min():
+            return self
+        contrast = (np.quantile(dense, 0.95) - 1) * (self.soft - self.air) / (_CORTEX - 1)
+        return replace(self, air=min(self.air, float(self.soft - contrast)))
 
     def in_hounsfield(self, scan: Volume) -> Volume:
         """A scan, or a crop of it, with air at -1000 and soft tissue at its usual value all over."""

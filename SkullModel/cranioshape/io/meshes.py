@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringArray, vtkStringOutputWindow
+from vtkmodules.vtkCommonCore import vtkAbstractArray, vtkOutputWindow, vtkStringArray, vtkStringOutputWindow
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkIOCore import vtkWriter
 from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader, vtkSTLWriter
@@ -30,8 +31,16 @@ MESH_READERS = {
     ".vtp": vtkXMLPolyDataReader,
 }
 _MARK = "CranioShape output. SPACE=LPS"
+_OURS = "CranioShape."
 _HEADER_BYTES = 1024
 _STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
+
+
+@dataclass(frozen=True, eq=False)
+class Tagged(Surface):
+    """A surface that says where it came from. A VTP file keeps the `tags`."""
+
+    tags: dict[str, str]
 
 
 def is_mesh_file(path: Path) -> bool:
@@ -62,7 +71,14 @@ def read_mesh(path: str | os.PathLike[str]) -> Surface:
     if failed or not (surface := from_polydata(reader.GetOutput())).is_valid:
         raise InputError(f"{path.name} holds no readable surface. Export the mesh again, as STL, PLY, OBJ, VTK or VTP.")
     flip = RAS_TO_LPS if _is_ras(path, reader.GetOutput()) else np.ones(3)
-    return surface.moved_to(surface.points * flip[: surface.dimension])
+    points, fields = surface.points * flip[: surface.dimension], reader.GetOutput().GetFieldData()
+    arrays = (fields.GetAbstractArray(number) for number in range(fields.GetNumberOfArrays()))
+    tags = {array.GetName(): str(array.GetValue(0)) for array in arrays if _is_tag(array)}
+    return Tagged(points, surface.cells, tags) if tags else surface.moved_to(points)
+
+
+def _is_tag(array: vtkAbstractArray) -> bool:
+    return bool(array.IsA("vtkStringArray") and array.GetNumberOfValues() and str(array.GetName()).startswith(_OURS))
 
 
 def _is_ras(path: Path, polydata: vtkPolyData) -> bool:
@@ -103,10 +119,12 @@ def write_stl(path: Path, surface: Surface, note: str = "") -> None:
 
 
 def write_vtp(path: Path, surface: Surface, point_arrays: Mapping[str, Floats] | None = None) -> None:
-    polydata, space = to_polydata(surface.moved_to(surface.points.astype(np.float32)), point_arrays), vtkStringArray()
-    space.SetName("SPACE")
-    space.InsertNextValue("LPS")
-    polydata.GetFieldData().AddArray(space)
+    polydata = to_polydata(surface.moved_to(surface.points.astype(np.float32)), point_arrays)
+    for name, text in ({"SPACE": "LPS"} | (surface.tags if isinstance(surface, Tagged) else {})).items():
+        field = vtkStringArray()
+        field.SetName(name)
+        field.InsertNextValue(text)
+        polydata.GetFieldData().AddArray(field)
     writer = vtkXMLPolyDataWriter()
     # zlib would halve the file, and take as long as the whole fit.
     writer.SetCompressorTypeToNone()

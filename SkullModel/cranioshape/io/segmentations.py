@@ -34,6 +34,7 @@ class Described:
     name: str
     layer: int
     tags: dict[str, str]
+    id: str
 
 
 def describe_segments(labels: sitk.Image, segments: Iterable[Describable], tags: Mapping[str, str]) -> None:
@@ -89,7 +90,7 @@ def segments_in(image: sitk.Image) -> list[Described]:
         except ValueError:
             raise InputError("The segmentation's list of segments is damaged. Save it again from Slicer.") from None
         tags = dict(tag.split(":", 1) for tag in field("Tags").split("|") if ":" in tag)
-        found.append(Described(value, field("Name", field("ID")), layer, tags))
+        found.append(Described(value, field("Name", field("ID")), layer, tags, field("ID")))
     return found
 
 

@@ -7,11 +7,10 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 
-from cranioshape.head.segments import HARDWARE, SEGMENTS, SOURCE_TAG, STEP_TAG, THIN_BONE
+from cranioshape.head.segments import SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone
 from cranioshape.scene import Node
 
 CLOSED_SURFACE = "Closed surface"
-_NO_BONE = {f"Segment_{each.value}": each.name for each in (HARDWARE, THIN_BONE)}  # an ID outlasts a renaming
 _NAMES = {each.name for each in SEGMENTS}
 
 
@@ -34,7 +33,7 @@ def bone_segments(node: Node) -> list[str]:
 
     def counts(key: str, segment: Any) -> bool:
         tagged, name = segment.HasTag(SOURCE_TAG), segment.GetName()
-        if (tagged and key in _NO_BONE) or (ours and name in _NO_BONE.values()):
+        if ours and not is_bone(key, name, tagged):
             return False
         return (tagged and name in _NAMES) or not display or display.GetSegmentVisibility(key)
 

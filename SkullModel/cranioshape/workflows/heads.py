@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import SimpleITK as sitk
 
 from cranioshape.errors import InputError
 from cranioshape.geometry.slices import Modality
@@ -15,6 +14,7 @@ from cranioshape.head.modality import recognise, require_modality
 from cranioshape.head.mr.skull import segment_mr
 from cranioshape.head.segmented import Segmented
 from cranioshape.head.segments import SOURCE_TAG, STEP_TAG
+from cranioshape.io.meshes import Tagged
 from cranioshape.io.models import load_model
 from cranioshape.io.segmentations import segments_in
 from cranioshape.model.shape import ShapeModel
@@ -54,16 +54,16 @@ def read_head(
     require_modality(modality)
     loaded = load_source(source, ("ct", "mr") if modality is None else (modality,))
     if isinstance(loaded, Surface):
-        return Head(bone_from_mesh(loaded))
+        return Head(_remembering(bone_from_mesh(loaded), [loaded.tags] if isinstance(loaded, Tagged) else []))
     scan = recognise(loaded, modality)
     if scan.kind != "mr":
-        return Head(_remembering(bone_from_image(loaded, scan), loaded))
+        return Head(_remembering(bone_from_image(loaded, scan), [each.tags for each in segments_in(loaded)]))
     joint = skull.joint if len(placed) > 1 else None
     return Head(*segment_mr(loaded, skull.parts.get("cranium", skull), joint, placed, fill, tell))
 
 
-def _remembering(bone: Bone, image: sitk.Image) -> Bone:
-    for tags in (segment.tags for segment in segments_in(image)):
+def _remembering(bone: Bone, remembered: list[dict[str, str]]) -> Bone:
+    for tags in remembered:
         step = tags.get(STEP_TAG, "")
         bone = replace(bone, step=max(bone.step, float(step) if step.replace(".", "", 1).isdecimal() else 0.0))
         if tags.get(SOURCE_TAG) == "mr":

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface
-from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.head.segments import SOURCE_TAG, is_bone
 from cranioshape.io.dicom import read_dicom
 from cranioshape.io.dicom_headers import is_dicom
 from cranioshape.io.landmarks import read_landmarks
@@ -20,7 +22,6 @@ from cranioshape.io.volumes import read_volume
 File = str | os.PathLike[str]
 Source: TypeAlias = File | sitk.Image | Surface
 Landmarks = File | Mapping[str, Sequence[float]] | Sequence[tuple[str, Sequence[float]]]
-_NAMES, _NO_BONE = {each.name for each in SEGMENTS}, {HARDWARE.name, THIN_BONE.name}
 
 
 def load_source(source: Source, modalities: Sequence[Modality] = ("ct",)) -> sitk.Image | Surface:
@@ -36,16 +37,26 @@ def load_source(source: Source, modalities: Sequence[Modality] = ("ct",)) -> sit
 
 
 def _scanned_bone(image: sitk.Image) -> sitk.Image:
-    """A segmentation as one of ours names it: its bones count as one, and hardware and thin bone not at all."""
+    """A segmentation of ours, in any layers: its bones as one label, what a user added as another, and no hardware."""
     described = segments_in(image)
-    known = [each for each in described if each.name in _NAMES]
-    if not known or image.GetNumberOfComponentsPerPixel() != 1:
+    if not any(SOURCE_TAG in each.tags for each in described):
         return image
-    first = min((each.value for each in known if each.name not in _NO_BONE), default=0)
-    merged = sitk.ChangeLabel(image, {each.value: 0 if each.name in _NO_BONE else first for each in known})
+    layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
+    merged = np.zeros(layers.shape[:-1], np.uint8)
+    for layer in range(layers.shape[-1]):
+        table = np.zeros(int(layers.max()) + 1, np.uint8)
+        for each in described:
+            if (
+                each.layer == layer
+                and 0 < each.value < len(table)
+                and is_bone(each.id, each.name, SOURCE_TAG in each.tags)
+            ):
+                table[each.value] = 2 if SOURCE_TAG in each.tags else 1
+        np.maximum(merged, table[layers[..., layer].astype(np.uint16, copy=False)], out=merged)
+    mask = Volume(merged, Grid.of(image)).to_image()
     for key in image.GetMetaDataKeys():
-        merged.SetMetaData(key, image.GetMetaData(key))
-    return merged
+        mask.SetMetaData(key, image.GetMetaData(key))
+    return mask
 
 
 def labelled_points(landmarks: Landmarks | None) -> Sequence[tuple[str, Sequence[float]]]:

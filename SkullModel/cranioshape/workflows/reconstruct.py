@@ -1,6 +1,6 @@
 """From a scan of a defective skull to its implant."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import MESH_VOXEL_MM, Bone, not_a_skull
+from cranioshape.head.bone import COARSEST_SLICES_MM, MESH_VOXEL_MM, Bone, not_a_skull
 from cranioshape.head.defects import SMALLEST_DEFECT_MM2
 from cranioshape.head.examination import examine
 from cranioshape.head.implant import CLEARANCE_MM, THINNEST_MM, Implant, make_implants
@@ -25,8 +25,6 @@ from cranioshape.workflows.heads import read_head, skull_model
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
 from cranioshape.workflows.result import Reconstruction, Status
 from cranioshape.workflows.saving import SOFTWARE
-
-COARSEST_SLICES_MM = 2.0
 
 
 def reconstruct(
@@ -63,8 +61,8 @@ def reconstruct(
     reasons = (head.from_mr.doubts if head.from_mr else []) + examined.doubts(whole=True)
     if bone.sd is not None:
         reasons.append("The bone was estimated from MR, to about a millimetre. A rim that fits needs a CT.")
-    if bone.step > COARSEST_SLICES_MM + 0.01:
-        reasons.append(f"The slices are {bone.step:.1f} mm apart; a rim needs {COARSEST_SLICES_MM:g} mm or less.")
+    if bone.step > COARSEST_SLICES_MM:
+        reasons.append(f"The slices are {bone.step:.1f} mm apart; a rim needs {COARSEST_SLICES_MM:.0f} mm or less.")
 
     implants, defects, grid = list[Implant](), [], bone.grid
     if found.defects:
@@ -73,7 +71,8 @@ def reconstruct(
         tell(0.7, "Making the implant")
         if bone.kind == "mesh":  # an implant may bulge beyond what is left of the skull
             grid = Grid.around(np.concatenate([grid.corners, posterior.surface.points[found.lost]]), MESH_VOXEL_MM, 2.0)
-        implants = make_implants(anatomy, bone, found, posterior, grid)
+        room = bone if examined.hardware is None else replace(bone, solid=examined.hardware.occupied)
+        implants = make_implants(anatomy, room, found, posterior, grid)
         defects = [findings.describe(implant, model.mean, anatomy, posterior) for implant in implants]
         reasons += findings.implant_doubts(anatomy, bone, found, posterior, implants) + placed.doubts(
             posterior.surprises

@@ -10,13 +10,14 @@ from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.volume import Volume
 from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import Bone, not_a_skull
+from cranioshape.head.bone import COARSEST_SLICES_MM, Bone, not_a_skull
 from cranioshape.head.ct.skull import segment_bone
 from cranioshape.head.examination import examine
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import Marks, frankfort, intracranial_volume, midsagittal_plane
 from cranioshape.head.segmented import Segmented
 from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.io.meshes import Tagged
 from cranioshape.io.segmentations import describe_segments
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
@@ -64,7 +65,7 @@ def segment(
     tell(0.92, "Assembling the result")
     labels, volumes = _labels(found, head)
     used = {label for own in placed[: len(marks)] for label in own.labels}
-    warnings = _warnings(head.bone, volumes, [label for label, _ in given if str(label) not in used])
+    warnings = _warnings(head.bone, found.left_out, volumes, [label for label, _ in given if str(label) not in used])
     report = {
         "status": "unreliable" if found.doubts else "ok",
         "message": _message(found, head.bone),
@@ -87,7 +88,9 @@ def segment(
         "settings": findings.describe_input(head.bone) | {"fill_thin_bone": fill_thin_bone},
         "software": SOFTWARE,
     }
-    result = Segmentation(report, labels, *found.surface(head.bone), points, covariances, upright, inputs)
+    surface, arrays = found.surface(head.bone)
+    tagged = Tagged(surface.points, surface.cells, head.tags)
+    result = Segmentation(report, labels, tagged, arrays, points, covariances, upright, inputs)
     tell(1.0, "Done")
     return result
 
@@ -136,8 +139,14 @@ def _message(found: Segmented, bone: Bone) -> str:
     return f"Segmented {what} from {findings.KINDS[bone.kind]}."
 
 
-def _warnings(bone: Bone, volumes: dict[int, float], unused: list[str]) -> list[str]:
+def _warnings(bone: Bone, left_out: float, volumes: dict[int, float], unused: list[str]) -> list[str]:
     notes = findings.input_cautions(bone)
+    if bone.step > COARSEST_SLICES_MM and bone.sd is None:
+        notes.append(f"The slices are {bone.step:.1f} mm apart. Where they graze the bone, it comes out too thick.")
+    if left_out > 500:
+        notes.append(
+            f"{left_out / 1000:.1f} cm³ of loose, dense matter near the skull were left out. Check for a fragment."
+        )
     if volumes[THIN_BONE.value]:
         notes.append("The thin bone is the model's. It also covers any real defect of an orbit's wall.")
     if volumes[HARDWARE.value]:

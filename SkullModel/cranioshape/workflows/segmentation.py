@@ -11,11 +11,11 @@ import SimpleITK as sitk
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.geometry.alignment import Pose
-from cranioshape.geometry.surface import Surface
-from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE
+from cranioshape.head.segments import HARDWARE, SEGMENTS, THIN_BONE, Segment
 from cranioshape.io.landmarks import write_marks
 from cranioshape.io.marks import Mark
-from cranioshape.io.meshes import write_vtp
+from cranioshape.io.meshes import Tagged, write_vtp
+from cranioshape.io.segmentations import describe_segments
 from cranioshape.io.volumes import write_transform, write_volume
 from cranioshape.workflows.saving import REPORT, save_result
 
@@ -31,7 +31,7 @@ class Segmentation:
     report: dict[str, Any]
     labels: sitk.Image
     """The values of `report["segments"]`, on the input's grid if that was a volume, with Slicer's metadata."""
-    surface: Surface
+    surface: Tagged
     """Of all segments but hardware."""
     point_arrays: dict[str, Floats]
     """`sd_mm` and `segment` for each point of `surface`."""
@@ -56,6 +56,7 @@ class Segmentation:
         table[[values[name] for name in names or values.keys() - {HARDWARE.name, THIN_BONE.name}]] = 1
         mask = sitk.GetImageFromArray(table[sitk.GetArrayViewFromImage(self.labels)])
         mask.CopyInformation(self.labels)
+        describe_segments(mask, [Segment(1, "bone", (0.95, 0.84, 0.57), "")], self.surface.tags)
         return mask
 
     def save(self, folder: str | os.PathLike[str]) -> None:

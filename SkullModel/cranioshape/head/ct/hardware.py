@@ -33,20 +33,21 @@ class Hardware:
     mask: Volume
     bone: Bone
     dim: bool
+    occupied: Solid
+    """The bone, with the hardware that lies on it. That may hide an outer table, so no implant may go there."""
 
     def hiding(self, survey: Survey) -> Survey:
         """The survey without the surface under hardware, where the scan cannot tell bone from bloom."""
         near = Volume(within(self.mask.values, self.mask.grid.spacing, 2 * _BLOOM_MM), self.mask.grid)
-        fit, target = survey.fit, survey.target
-        hidden = near.values[near.grid.nearest(fit.points + np.nan_to_num(survey.offsets)[:, None] * fit.normals)]
+        target, hidden = survey.target, near.values[near.grid.nearest(survey.points)]
         clear = ~near.values[near.grid.nearest(target.points)]
         target = replace(target, points=target.points[clear], normals=target.normals[clear])
         return replace(survey, target=target, offsets=np.where(hidden, np.nan, survey.offsets))
 
 
-def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> Hardware | None:
+def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey, wall: Wall) -> Hardware | None:
     field, fit = bone.solid.field, survey.fit
-    wall, offsets = Wall.of(anatomy, field, survey), np.nan_to_num(survey.offsets)
+    offsets = np.nan_to_num(survey.offsets)
     smooth = offset_smoothly(fit.shape, offsets, np.isfinite(survey.offsets) * geman_mcclure_weight(offsets, 2.5), 20.0)
     nearness, lowest = Nearness(smooth.moved_to(fit.pose.apply(smooth.points))), lowest_metal(bone, wall.cortex)
     cores = metal(anatomy, bone, survey, nearness, lowest) | catheters(anatomy, field, survey, nearness)
@@ -61,13 +62,18 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> Hardware | No
         flange[flange] = ~anatomy.inner[vertex] & (gap > -1.6)
         cores[box] |= pieces_with(dilate(flange), cores[box]) & flange
         lost = lost | sheet[anatomy.nearest_outer(fit.points, fit.points)]
-        dim = bool(np.median(wall.peak[sheet & wall.lone]) < _OVER_CORTEX * wall.cortex)
+        dim = bool(np.quantile(wall.peak[sheet & wall.lone], 0.8) < _OVER_CORTEX * wall.cortex)
     if not cores.any():
         return None
     mask, left = _taken_out(
         bone, cores, lambda crop, dense, cores: _streaks(anatomy, crop, dense, cores, nearness, lost)
     )
-    return Hardware(mask, left, dim)
+    index = np.nonzero(mask.values)
+    points, occupied = field.grid.to_world(np.column_stack(index)), left.solid.field.values.copy()
+    beneath, _ = left.solid.profiles(points, fit.normals[anatomy.nearest_outer(fit.points, points)], -3.0, -1.0)
+    on_bone = tuple(axis[(beneath > 0).mean(1) > 0.3] for axis in index)
+    occupied[on_bone] = 3 * bone.solid.level
+    return Hardware(mask, left, dim, replace(left.solid, field=Volume(occupied, field.grid)))
 
 
 def _taken_out(bone: Bone, cores: Flags, streaks: Callable[[Volume, Flags, Flags], Flags]) -> tuple[Volume, Bone]:

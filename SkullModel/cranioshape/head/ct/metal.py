@@ -14,7 +14,8 @@ from cranioshape.head.survey import Survey
 from cranioshape.head.tissue import AIR_HU, HIGHEST_HU
 
 SATURATED_HU = HIGHEST_HU - 30
-_OVER_CORTEX, _LEAST_ON_WALL_HU, _LEAST_ELSEWHERE_HU = 1.35, 1700, 2600
+_OVER_CORTEX, _LEAST_ON_WALL_HU, _LEAST_ELSEWHERE_HU = 1.35, 1700.0, 2600.0
+_ENAMEL_SATURATES = 2300.0  # where metal starts above this, as at a low voltage, whole crowns saturate
 _LEAST_METAL_MM3 = 8.0
 _CATHETER_HU, _CATHETER_LENGTH_MM, _CATHETER_SECTION_MM2 = 900, 30.0, 14.0
 
@@ -39,11 +40,9 @@ def metal(anatomy: Anatomy, bone: Bone, survey: Survey, nearness: Nearness, lowe
     in_teeth, on_wall = among_teeth(own, survey.fit.shape, anatomy.bone), anatomy.wall[vertex] & (own[:, 2] > -30)
     by_mandible = (own[:, 2] < -70) & (own[:, 1] < 0) & (gap < 70)
     least = np.where(on_wall, lowest, max(lowest + 500, _LEAST_ELSEWHERE_HU))
-    if bone.kind == "ct":  # enamel saturates only in a thin cap; on a cone beam it is as bright as a filling
-        filling = shrunk(crop.values > SATURATED_HU, 1)[index]
-        least = np.where(in_teeth, np.where(filling, 0, np.inf), least.clip(max=SATURATED_HU))
-    else:
-        least[in_teeth] = np.inf
+    least = np.where(in_teeth, np.inf, least.clip(max=SATURATED_HU if bone.kind == "ct" else np.inf))
+    if bone.kind == "ct" and lowest < _ENAMEL_SATURATES:  # else, and on a cone beam, enamel is as bright as a filling
+        least[in_teeth & shrunk(crop.values > SATURATED_HU, 1)[index]] = 0
     on_skin = (gap > 3) & ~in_teeth & _by_air(field, points)
     seed = (values > least) & ((gap < 15) | by_mandible)
     sizes, skin, total = (np.bincount(piece[chosen], minlength=count + 1) for chosen in (seed, on_skin, slice(None)))

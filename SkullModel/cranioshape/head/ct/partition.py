@@ -4,8 +4,10 @@ What the model is sure of becomes a seed. The rest goes to the seeds that a rand
 soonest (Grady 2006), so the borders fall where the bone is narrowest and faintest: in joints, and between teeth.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.spatial import cKDTree
@@ -22,42 +24,88 @@ from cranioshape.head.regions import among_teeth
 UNKNOWN, CRANIUM, MANDIBLE, OTHER = range(4)
 _JOINT_MM = 5.0
 _NECK_RADIUS_MM, _NECK_GAP_MM, _JOINT_GAP_MM = 48.0, 4.5, 3.0
-_STREAK_GAP_MM, _THIN_FAR_MM, _FAR_MM = 3.0, 12.0, 30.0
+_THIN_FAR_MM, _FAR_MM = 12.0, 30.0
+_LEAST_FRAGMENT_MM3 = 800.0  # more than a calcified choroid plexus
 
 
-def partition(solid: Solid, blocks: Blocks, parts: list[Estimate], on_skin: Flags) -> Indices:
-    """Each block's owner. `on_skin` are those that have the open air close by."""
-    bulky = grown(shrunk(blocks.full, 1), 3)[blocks.index]
-    part = np.where(blocks.vertex < len(parts[0].seen), CRANIUM, MANDIBLE)
-    in_neck = _in_neck(blocks, parts[0]) & (part == CRANIUM)
-    owner = np.where(_surely_skull(blocks, parts, in_neck), part, UNKNOWN)
-    styloid = np.concatenate([each.model.point_data["bone"] == BONES.index("temporal") for each in parts])[
-        blocks.vertex
-    ]
-    at_joint = ~np.concatenate([each.seen for each in parts])[blocks.vertex]
-    far = np.where(
-        in_neck & ~(styloid & ~bulky),
-        np.where(at_joint, _JOINT_GAP_MM, _NECK_GAP_MM),
-        np.where(bulky | styloid, _FAR_MM, _THIN_FAR_MM),
-    )
-    own = parts[0].fit.pose.inverse().apply(blocks.points)
-    far[~bulky & among_teeth(own, parts[0].fit.shape, parts[0].model.point_data["bone"])] = _STREAK_GAP_MM
-    owner[blocks.gap > far] = OTHER
+def partition(solid: Solid, blocks: Blocks, parts: list[Estimate], on_skin: Flags) -> tuple[Indices, Flags]:
+    """Each block's owner, and the blocks that were left out although they might be a fragment.
 
-    owner, piece = _walked(solid, blocks, owner)
-    loose = np.flatnonzero(owner == UNKNOWN)
-    size = np.bincount(piece[loose]).clip(1)
+    `on_skin` are those that have the open air close by.
+    """
+    sites = _Sites.of(blocks, parts)
+    owner = np.where(_surely_skull(blocks, parts, sites.in_neck), sites.part, UNKNOWN)
+    piece = _pieces(blocks, np.ones(len(blocks), bool))
+    joined = (np.bincount(piece, owner != UNKNOWN) > 0)[piece]
+    owner[joined & (blocks.gap > _reach(blocks, parts, sites))] = OTHER
+    return _with_loose(blocks, parts, sites, _walked(solid, blocks, owner), on_skin)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sites:
+    """For each block: its place in the cranium's `own` frame, the nearest `part`, and what is around it."""
+
+    own: Floats
+    part: Indices
+    bulky: Flags
+    in_cavity: Flags
+    in_neck: Flags
+
+    @classmethod
+    def of(cls, blocks: Blocks, parts: list[Estimate]) -> "_Sites":
+        cranium = parts[0]
+        own, upper = cranium.fit.pose.inverse().apply(blocks.points), blocks.vertex < len(cranium.seen)
+        in_cavity = upper & cranium.model.point_data["inner"].take(blocks.vertex, mode="clip") & (own[:, 2] > -55)
+        bulky = grown(shrunk(blocks.full, 1), 3)[blocks.index]
+        return cls(own, np.where(upper, CRANIUM, MANDIBLE), bulky, in_cavity, upper & _in_neck(blocks, cranium))
+
+
+def _reach(blocks: Blocks, parts: list[Estimate], sites: _Sites) -> Floats:
+    """How far from the fitted surfaces a block may lie before it seeds what is not skull."""
+    bones = np.concatenate([each.model.point_data["bone"] for each in parts])
+    styloid = (bones[blocks.vertex] == BONES.index("temporal")) & ~sites.bulky
+    spine, at_joint = sites.in_neck & ~styloid, ~np.concatenate([each.seen for each in parts])[blocks.vertex]
+    streak = ~sites.bulky & among_teeth(sites.own, parts[0].fit.shape, bones[: len(parts[0].seen)])
+    limits = {
+        _JOINT_GAP_MM: (spine & at_joint) | streak,
+        _NECK_GAP_MM: spine,
+        np.inf: sites.bulky & sites.in_cavity,
+        _FAR_MM: sites.bulky | styloid,
+    }
+    return np.select(list(limits.values()), list(limits), _THIN_FAR_MM)
+
+
+def _with_loose(
+    blocks: Blocks, parts: list[Estimate], sites: _Sites, owner: Indices, on_skin: Flags
+) -> tuple[Indices, Flags]:
+    """Judge each piece that is not yet skull as a whole. Ossicles lie close to the model, and a fragment is solid."""
+    loose, doubtful = np.isin(owner, (UNKNOWN, OTHER)), np.zeros(len(blocks), bool)
+    piece = _pieces(blocks, loose)
+    size = np.bincount(piece)[piece]
 
     def mean(values: Floats) -> Floats:
-        return (np.bincount(piece[loose], values[loose]) / size)[piece[loose]]
+        return np.bincount(piece, values[loose])[piece] / size
 
-    # Ossicles and the walls of sinuses lie close to the model. A tooth or a displaced fragment is at least solid.
-    reach = np.where(mean(bulky) > 0.5, np.where(mean(part == CRANIUM) > 0.5, 15.0, 6.0), 4.0)
-    kept = (mean(blocks.gap) < np.where(mean(in_neck) > 0.5, 1.5, reach)) & (
-        (mean(on_skin) < 0.3) | (mean(blocks.gap) < 2)
-    )
-    owner[loose] = np.where(kept, np.where(mean(part == CRANIUM) > 0.5, CRANIUM, MANDIBLE), OTHER)
-    return owner
+    gap, (x, _, z), apart = mean(blocks.gap), map(mean, sites.own.T), mean(owner == UNKNOWN) > 0.5
+    # The spine and the hyoid lie under the skull.
+    lowest = np.quantile(sites.own[owner == MANDIBLE, 2], 0.15) if (owner == MANDIBLE).any() else -90
+    free = ~((mean(sites.in_neck) > 0.5) & (np.abs(x) < 27)) & ~((z < lowest) & (gap > 6)) & (mean(on_skin) < 0.3)
+    large, inside = size * blocks.grid.voxel_volume > _LEAST_FRAGMENT_MM3, mean(sites.in_cavity) > 0.5
+    solid = mean(sites.bulky) > np.where(large, 0.35, 0.5)
+    fragment = free & solid & np.where(large, inside | (gap < 22), apart & (gap < 12))
+    kept, upper = fragment | (apart & (gap < np.where(free, 4, 1.5))), mean(sites.part == CRANIUM) > 0.5
+    if len(parts) > 1 and not parts[1].seen.all():  # a condyle that broke off lies nearest to the base
+        missing, asked = cKDTree(parts[1].surface.points[~parts[1].seen]), fragment & large & ~inside & (gap > 3)
+        distance = np.zeros(len(blocks))
+        distance[np.flatnonzero(loose)[asked]] = missing.query(blocks.points[loose][asked])[0]
+        upper &= ~(asked & (mean(distance) < 22))
+    owner[loose] = np.where(kept, np.where(upper, CRANIUM, MANDIBLE), OTHER)
+    doubtful[loose] = ~kept & free & solid & apart & (gap < _FAR_MM + 10)
+    return owner, doubtful
+
+
+def _pieces(blocks: Blocks, among: Flags) -> Indices:
+    return ndimage.label(blocks.array(among))[0][blocks.index][among]
 
 
 def _in_neck(blocks: Blocks, cranium: Estimate) -> Flags:
@@ -81,8 +129,8 @@ def _surely_skull(blocks: Blocks, parts: list[Estimate], in_neck: Flags) -> Flag
     return blocks.gap < np.where(np.concatenate(confirmed)[blocks.vertex], 0.8, np.where(in_neck, -3.0, -1.5))
 
 
-def _walked(solid: Solid, blocks: Blocks, seeds: Indices) -> tuple[Indices, Indices]:
-    """The owners, still unknown in pieces that touch no seed; and each unknown block's piece."""
+def _walked(solid: Solid, blocks: Blocks, seeds: Indices) -> Indices:
+    """The owners, still unknown in pieces that touch no seed."""
     number, index = blocks.array(np.arange(1, len(blocks) + 1, dtype=np.int32)), np.column_stack(blocks.index)
     unknown = np.flatnonzero(seeds == UNKNOWN)
     steps = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
@@ -94,8 +142,8 @@ def _walked(solid: Solid, blocks: Blocks, seeds: Indices) -> tuple[Indices, Indi
     count, piece = connected_components(links, directed=False)
     meets = np.zeros((count, OTHER + 1), bool)
     meets[piece[row[~free]], seeds[other[~free]]] = True
-    owner, pieces = seeds.copy(), np.zeros(len(seeds), int)
-    owner[unknown], pieces[unknown] = meets.argmax(1)[piece], piece
+    owner = seeds.copy()
+    owner[unknown] = meets.argmax(1)[piece]
 
     contested = (meets.sum(1) > 1)[piece]
     if contested.any():
@@ -109,4 +157,4 @@ def _walked(solid: Solid, blocks: Blocks, seeds: Indices) -> tuple[Indices, Indi
         system = (sparse.diags_array(np.bincount(row, ease, size)) - between).tocsc()
         factor = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         owner[unknown[contested]] = factor.solve(pull).argmax(1)
-    return owner, pieces
+    return owner

@@ -13,10 +13,9 @@ from cranioshape.geometry.surface import Surface, dot
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.survey import Survey
-from cranioshape.head.tissue import AIR_HU
 
 _ALONG_MM = np.arange(-14, 9, 0.4)
-_DENSE_HU = 550  # above streaks
+_DENSE_HU, _UNDER_FAT_HU = 550, -160  # above streaks; air, even if a window has cut it off
 _THICK_WALL_MM, _BASE_MM = 5.5, -40.0
 _LEAST_BRIGHT_MM2, _LEAST_DIM_MM2 = 80.0, 200.0
 
@@ -47,10 +46,13 @@ class Wall:
         peak[read], height[read] = lines.max(1), _ALONG_MM[lines.argmax(1)]
         dense = lines > np.maximum(0.3 * peak[read], _DENSE_HU)[:, None]
         extent[read] = (_ALONG_MM[-1 - dense[:, ::-1].argmax(1)] - _ALONG_MM[dense.argmax(1)] + 0.4) * dense.any(1)
-        thin = extent < 1.6 + 1.1 * np.linalg.norm(normals @ field.grid.steps.T, axis=1)
+        # A sheet looks about twice as wide as the scanner makes an edge. A voxel's size alone may understate that.
+        flank = [_ALONG_MM[-1 - (lines > share * peak[read, None])[:, ::-1].argmax(1)] for share in (0.8, 0.2)]
+        blur = float(np.quantile(np.subtract(*flank[::-1])[dense.any(1)], 0.3)) if dense.any() else 0.0
+        thin = extent < np.maximum(1.6 + 1.1 * np.linalg.norm(normals @ field.grid.steps.T, axis=1), 0.9 + 2 * blur)
         lone = read & thin & (extent > 0) & (height > -np.maximum(anatomy.thickness / 2, 2))
         over_air = np.zeros_like(read)
-        over_air[read] = ((lines < AIR_HU) & (height[read, None] > _ALONG_MM)).any(1)
+        over_air[read] = ((lines < _UNDER_FAT_HU) & (height[read, None] > _ALONG_MM)).any(1)
         sound = peak[read & ~thin]
         return cls(
             peak,
@@ -67,18 +69,28 @@ class Wall:
         sheet, open_ = np.zeros(len(self.peak), bool), shape.smooth((self.lone | self.empty) * 1.0, 2)
         bright, inside = self.lone & (self.peak > metal), open_ > 0.75
         # The front of a sinus and the floor of the base are thin sheets too.
-        thin = self.lone & (anatomy.thickness > _THICK_WALL_MM) & ~self.over_air & (shape.points[:, 2] > _BASE_MM)
+        thin = self.lone & (anatomy.thickness > _THICK_WALL_MM) & ~self.over_air
+        x, y, z = shape.points.T
+        thin &= (z > _BASE_MM) & ~((np.abs(x) < 25) & (y < 0) & (z < 5))
         patches, weights = (
             shape.patches(inside),
             shape.areas * np.maximum(bright / _LEAST_BRIGHT_MM2, thin / _LEAST_DIM_MM2),
         )
         for patch in np.flatnonzero(np.bincount(patches[inside], weights[inside]) > 1):
             here = patches == patch
-            telling, frame = here & (bright | thin), shape.grow(here, 4) & ~shape.grow(here, 2) & (self.peak > 0)
+            telling, rim = here & (bright | thin), shape.grow(here, 4) & ~here
+            frame = rim & ~shape.grow(here, 2) & (self.peak > 0)
             framed = frame.any() and np.median(self.extent[frame]) > 2.2 * np.median(self.extent[telling])
-            if self.lone[here].mean() > 0.4 and (framed or bright[telling].mean() > 0.5):
+            # Blur may dim a mesh to the level of bone, but not where it overlaps some.
+            flanged = np.median(self.peak[telling]) > 0.9 * self.cortex and np.mean(self.peak[rim] > metal) > 0.05
+            if self.lone[here].mean() > 0.4 and (framed or flanged or bright[telling].mean() > 0.5):
                 sheet |= shape.grow(here, 2) & (open_ > 0.3) & ((open_ > 0.6) | self.lone | self.empty)
         return sheet
+
+    def too_bright(self, anatomy: Anatomy) -> Flags:
+        """Thinner than the wall should be, yet as bright as the patient's thickest bone, in spite of the blur."""
+        thin = self.lone | ((self.extent < 0.6 * anatomy.thickness) & (self.peak > 1.15 * self.cortex))
+        return thin & (self.peak > self.cortex) & (anatomy.thickness > _THICK_WALL_MM - 0.5)
 
     def voxels(self, sheet: Flags, fit: Fit, field: Volume) -> Flags:
         """Those of the one layer over the sheet's vertices, and not the cut face or the streaks beneath it."""

@@ -60,7 +60,7 @@ def segment_bone(
         )
     dense = kept > bone.solid.level
     blocks = Blocks.of(Volume(dense, grid), nearness)
-    owner = partition(bone.solid, blocks, parts, _on_skin(bone, blocks, surface.normals[blocks.vertex]))
+    owner, left_out = partition(bone.solid, blocks, parts, _on_skin(bone, blocks, surface.normals[blocks.vertex]))
     values = segment_values(parts)[blocks.vertex]
     strayed = (owner == CRANIUM) & (blocks.vertex >= len(parts[0].seen))
     values[strayed] = segment_values(parts[:1])[Nearness(parts[0].surface)(blocks.points[strayed])[0]]
@@ -74,9 +74,20 @@ def segment_bone(
     if found.hardware is not None:
         labels[found.hardware.mask.nearest_on(grid)] = HARDWARE.value
     solid = replace(bone.solid, field=Volume(kept, grid))
-    quality = asdict(found.quality)
+    quality, doubts = asdict(found.quality), found.doubts(whole=False)
+    if joint is None and ((owner == CRANIUM) & (blocks.gap > 5)).sum() * blocks.grid.voxel_volume > 2000:
+        doubts.append(
+            "The model has no mandible, so one in the scan was named after the nearest bones. Use a whole skull."
+        )
     return Segmented(
-        Volume(labels, grid), solid, parts, survey.defects, survey.lost, quality, found.doubts(whole=False)
+        Volume(labels, grid),
+        solid,
+        parts,
+        survey.defects,
+        survey.lost,
+        quality,
+        doubts,
+        left_out.sum() * blocks.grid.voxel_volume,
     )
 
 

@@ -67,7 +67,9 @@ def find_masks(scan: Volume) -> Masks:
         gain = _local_mean(image, np.where(white, image.values, gain), white + np.float32(0.002))
     values = image.values / gain
     brain = _brain(values, head)
-    if brain.sum() * image.grid.voxel_volume < 1000 * _LEAST_BRAIN_CM3 or head.mean() > 0.99:
+    if head.mean() > 0.95:
+        raise not_a_skull(f"{NO_HEAD} against a dark background. Mask the noise around an MP2RAGE first")
+    if brain.sum() * image.grid.voxel_volume < 1000 * _LEAST_BRAIN_CM3:
         raise not_a_skull(NO_HEAD)
     return Masks(Volume(values, image.grid), floor, Volume(gain, image.grid), head, brain)
 

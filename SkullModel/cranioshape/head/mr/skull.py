@@ -1,11 +1,12 @@
 """From a T1 scan to a skull in voxels."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
 import SimpleITK as sitk
 
-from cranioshape.arrays import Flags
+from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import beyond
 from cranioshape.geometry.morphology import grown
@@ -60,11 +61,9 @@ def segment_mr(
     gone, unsure = np.pad(lost, (0, sum(map(len, doubtful[1:])))), np.concatenate(doubtful)
     labels = _labels(scan, parts, gone, unsure & ~gone, fill)
     solid = solid_from_mask(labels.values > 0, labels.grid)
-    surface, nearness = solid.field.isosurface(solid.level), Nearness(join([part.surface for part in parts]))
-    sd, target = np.concatenate([part.sd for part in parts]), target_of(solid, surface, scan.edges)
-    bone = Bone(
-        "mr", scan.image.grid, solid, surface, target, step=widest_step(image), sd=lambda at: sd[nearness(at)[0]]
-    )
+    surface = solid.field.isosurface(solid.level)
+    target = target_of(solid, surface, scan.edges)
+    bone = Bone("mr", scan.image.grid, solid, surface, target, step=widest_step(image), sd=_sd_near(parts))
     return bone, Segmented(labels, solid, parts, holes, lost, asdict(quality), quality.doubts())
 
 
@@ -94,6 +93,17 @@ def _mandible(joint: Joint, scan: Scan, cranium: Fit, placed: Placed) -> tuple[E
     if shown.mean() < _LEAST_JAW_SHARE or reading.pooled(fit.shape, 2).support(fit)[shown].mean() < _LEAST_SUPPORT:
         return None
     return tables.refine(joint.mandible, layout, scan, fit, reading, gone), gone
+
+
+def _sd_near(parts: list[Estimate]) -> Callable[[Floats], Floats]:
+    """Inside the fitted surfaces lie the rims of holes and the linings of sinuses, which no line was read across."""
+    nearness, sd = Nearness(join([part.surface for part in parts])), np.concatenate([part.sd for part in parts])
+
+    def at(points: Floats) -> Floats:
+        vertex, gap = nearness(points)
+        return np.hypot(sd[vertex], (-gap - 0.6).clip(0, 1.2) * 1.5)
+
+    return at
 
 
 def _labels(scan: Scan, parts: list[Estimate], lost: Flags, doubtful: Flags, fill: bool) -> Volume:
