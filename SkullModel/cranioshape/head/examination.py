@@ -36,7 +36,7 @@ class Examination:
             )
         if self.bright_sheet_cm2 > 3:
             doubts.append(
-                f"{self.bright_sheet_cm2:.0f} cm² of the vault are too bright for such thin bone, but were taken for it. "
+                f"{self.bright_sheet_cm2:.0f} cm² of the vault are too bright for such thin bone. "
                 "Check whether that is a mesh over a defect."
             )
         return doubts

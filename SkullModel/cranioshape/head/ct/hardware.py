@@ -10,6 +10,7 @@ import numpy as np
 from cranioshape.arrays import Flags
 from cranioshape.fitting.matching import geman_mcclure_weight
 from cranioshape.fitting.snapping import offset_smoothly
+from cranioshape.fitting.target import Solid
 from cranioshape.geometry.morphology import pieces_with, within
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
 from cranioshape.head.anatomy import Anatomy
