@@ -33,8 +33,10 @@ def wall_holes(model: ShapeModel, anatomy: Anatomy, scan: Scan, fit: Fit, readin
         for ring in range(_MOST_RINGS):
             bare |= shape.grow(bare) & np.where(thick & wall, odds > unlike, outer & (odds > 0) & (ring < 6))
         bare |= shape.grow(bare) & outer & (odds > _PLAIN_BONE - 0.5)
-        islands = shape.patches(outer & ~bare)
-        doubtful = np.flatnonzero(np.bincount(islands[islands >= 0], odds[islands >= 0] - _PLAIN_BONE) > 0)
+        # What it encloses, and is much smaller than it, must be plainly bone to stay.
+        islands, rest = shape.patches(outer & ~bare), outer & ~bare
+        sizes, doubts = (np.bincount(islands[rest], values[rest]) for values in (shape.areas, odds - _PLAIN_BONE))
+        doubtful = np.flatnonzero((doubts > 0) & (sizes < shape.areas[bare].sum() / 2))
         bare |= wall & np.isin(islands, np.intersect1d(doubtful, islands[shape.grow(bare) & wall]))
     patches = shape.patches(bare)
     areas = np.bincount(patches[bare], shape.areas[bare])
