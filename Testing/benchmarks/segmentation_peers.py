@@ -84,6 +84,13 @@ def enlarged(file, spacing, outside, work):
     return made
 
 
+def fine_cone_beam(file, work):
+    if not (made := work / "large_cone_beam.nrrd").exists():
+        scan = scans.cone_beam(sitk.ReadImage(file), [256, 205, 1578])
+        sitk.WriteImage(scans.regridded(scan, 0.27), made, True, 1)
+    return made
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
@@ -94,10 +101,12 @@ def main():
         labelled(Path(folder), elsewhere)
         large_ct = elsewhere.submit(enlarged, ct / "visible_human_female.nrrd", [0.5, 0.5, 0.4], -1024, work).result()
         large_mr = elsewhere.submit(enlarged, MR / "fnndsc_T1.nii.gz", 0.5, 0, work).result()
+        cone_beam = elsewhere.submit(fine_cone_beam, ct / "visible_human_female.nrrd", work).result()
     inputs = {
         "`frontal_defect`, 5 runs": [ct / "frontal_defect.nrrd"] * 5,
         "`visible_human_female`, 3 runs": [ct / "visible_human_female.nrrd"] * 3,
         "The same, resampled to 511 x 511 x 583": [large_ct],
+        "A synthetic cone beam, 586 x 586 x 475": [cone_beam],
         "5 masks": sorted(VALIDATION.glob("complete/*.nrrd"))[::4],
         "5 T1s": sorted(MR.glob("*_T1.nii.gz")),
         "`fnndsc`, resampled to 0.5 mm": [large_mr],

@@ -93,7 +93,7 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
     whole, sides = scan.volume, np.concatenate([slanted_sides(image), scan.sides()])
     if scan.kind == "mr":
         raise not_a_skull("the image is neither a CT nor a mask. If it is a T1 scan, segment it first")
-    if scan.kind == "cbct":
+    if scan.kind == "cbct" and scan.tissue is not None:
         whole = scan.tissue.in_hounsfield(_denoised(whole))
     mask = whole.values > (scan.threshold if scan.kind == "mask" else BONE_HU)
     if not mask.any():

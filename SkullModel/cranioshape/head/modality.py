@@ -22,14 +22,15 @@ class Recognised:
 
     kind: Kind
     volume: Volume
-    tissue: Tissue
+    tissue: Tissue | None = None
     threshold: float = 0.0
     labels: int = 1
 
     def sides(self) -> Floats:
         """Where the field of view ends inside the grid. A CT's lowest value may be plain air, which cuts nothing."""
-        padded = self.kind == "cbct" or self.tissue.sample.values.min() < self.tissue.air - 200
-        return self.tissue.sides() if padded and self.kind != "mask" and not self.tissue.is_dry else np.empty((0, 4))
+        if (tissue := self.tissue) is None or (self.kind == "ct" and tissue.sample.values.min() > tissue.air - 200):
+            return np.empty((0, 4))
+        return np.empty((0, 4)) if tissue.is_dry else tissue.sides()
 
 
 def require_modality(modality: object) -> None:
@@ -45,9 +46,9 @@ def recognise(image: sitk.Image, modality: Modality | None = None) -> Recognised
             "or export the bone's segment as a label map."
         )
     volume = Volume(sitk.GetArrayViewFromImage(image), Grid.of(image))
-    tissue = Tissue.of(volume)
     if mask := _as_mask(volume.values):
-        return Recognised("mask", volume, tissue, *mask)
+        return Recognised("mask", volume, None, *mask)
+    tissue = Tissue.of(volume)
     stated = modality or (image.GetMetaData(MODALITY_KEY).strip().lower() if image.HasMetaDataKey(MODALITY_KEY) else "")
     if stated != "mr" and (tissue.is_hounsfield or tissue.padding.all()):
         return Recognised("ct", volume, tissue)
