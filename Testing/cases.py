@@ -7,13 +7,18 @@ from scipy.spatial.transform import Rotation
 from cranioshape.geometry.volume import Grid, Volume
 
 
+def moved(image, turn, shift):
+    """The same voxels, of a patient who lay turned by a rotation matrix and shifted; and that motion of points."""
+    copy = sitk.Image(image)
+    copy.SetDirection((turn @ np.reshape(image.GetDirection(), (3, 3))).ravel().tolist())
+    copy.SetOrigin((turn @ image.GetOrigin() + shift).tolist())
+    return copy, lambda points: points @ turn.T + shift
+
+
 def reoriented(image, seed):
     """The same voxels under a header that turns and shifts them at random."""
     rng = np.random.default_rng(seed)
-    turn, moved = Rotation.random(rng=rng).as_matrix(), sitk.Image(image)
-    moved.SetDirection((turn @ np.reshape(image.GetDirection(), (3, 3))).ravel().tolist())
-    moved.SetOrigin((turn @ image.GetOrigin() + rng.uniform(-200, 200, 3)).tolist())
-    return moved
+    return moved(image, Rotation.random(rng=rng).as_matrix(), rng.uniform(-200, 200, 3))[0]
 
 
 def resampled_upright(image, spacing=0.7):

@@ -73,7 +73,7 @@ def _waves(shape, rng, cell):
     return 1.6 * values_of(field)[: shape[0], : shape[1], : shape[2]]
 
 
-def _largest(mask):
+def largest(mask):
     pieces = ndimage.label(mask)[0]
     return pieces == np.bincount(pieces[mask]).argmax()
 
@@ -90,7 +90,7 @@ def cavity_of(bone, image):
     images = (sitk.GetImageFromArray(np.ascontiguousarray(part[half])) for part in (-room, markers))
     basin = values_of(sitk.MorphologicalWatershedFromMarkers(*images, markWatershedLine=False)) == 1
     basin = basin.repeat(2, 0).repeat(2, 1).repeat(2, 2)[: bone.shape[0], : bone.shape[1], : bone.shape[2]]
-    return _largest((_distance(_distance(basin & ~bone, image) < -4, image) < 6) & ~bone)
+    return largest((_distance(_distance(basin & ~bone, image) < -4, image) < 6) & ~bone)
 
 
 def ct_around(complete, defective=None, seed=0, spacing=1.0, sunken=0.0):

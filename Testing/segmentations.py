@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import measures
 from cases import like, voxel_centres
-from scans import values_of
+from scans import largest, values_of
 
 
 def on_grid(mask, grid):
@@ -18,8 +18,7 @@ def true_skull(shared, name):
     if name == "mni152":
         return sitk.ReadImage(shared / "data/mr/mni152_nyhead_labels.nii.gz") == 4
     labels = sitk.ReadImage(shared / "data/mr/colin27_labels.nii.gz")
-    pieces = ndimage.label(ndimage.binary_opening(values_of(labels) == 2))[0]
-    return like(labels, pieces == np.bincount(pieces[pieces > 0]).argmax())
+    return like(labels, largest(ndimage.binary_opening(values_of(labels) == 2)))
 
 
 def vault_scores(shared, mask, truth):
@@ -68,11 +67,3 @@ def share_closed(mask, bone, implant, centre):
     lines = (points[:, None] + np.arange(-12, 12, 0.5)[:, None] * outward[:, None]).reshape(-1, 3)
     in_mask, in_bone = ((measures.value_at(image, lines) > 0).reshape(len(points), -1).any(1) for image in (mask, bone))
     return in_mask[~in_bone].mean()
-
-
-def moved(image, turn, shift):
-    """The same voxels, of a patient who lay turned by a rotation matrix and shifted; and that motion of points."""
-    copy = sitk.Image(image)
-    copy.SetDirection((turn @ np.reshape(image.GetDirection(), (3, 3))).ravel().tolist())
-    copy.SetOrigin((turn @ image.GetOrigin() + shift).tolist())
-    return copy, lambda points: points @ turn.T + shift

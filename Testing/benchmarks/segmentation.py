@@ -18,7 +18,7 @@ import cranioshape
 import measures
 import scans
 import segmentations as against
-from cases import dice, like, voxel_centres
+from cases import dice, like, moved, voxel_centres
 
 T1S = ("pycortex", "fnndsc", "niivue", "colin27")
 CUTS = ("hemicraniectomy", "bifrontal", "small", "skullfix")
@@ -287,7 +287,7 @@ def landmarks(work):
             image = image[
                 tuple(map(slice, (corners.min(0) - margin).clip(0).tolist(), (corners.max(0) + margin).tolist()))
             ]
-            turned, motion = against.moved(image, turn, [30, -80, 200])
+            turned, motion = moved(image, turn, [30, -80, 200])
             result = segment(scans.regridded(turned, spacing, turn=[20, 25, -10], outside=outside))
             shifts.append(against.landmark_shifts(result, first, motion))
             angles.append(

@@ -11,7 +11,7 @@ import cranioshape
 import measures
 import scans
 import segmentations as against
-from cases import dice, like, voxel_centres
+from cases import dice, like, moved, voxel_centres
 from cranioshape import InputError
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
@@ -28,9 +28,7 @@ def head(skull):
     bone = voxelize(shape, grid)
     x, y, z = (grid.points - shape.points[skull.landmarks["basion"].vertex]).T.reshape(3, *grid.shape)
     column = (np.hypot(np.abs(x) - 16, y - 6) < 6) & (z < -3) & ~bone
-    (mask, motion), (column, _) = (
-        against.moved(Volume(m, grid).to_image(), TURN, SHIFT) for m in (bone | column, column)
-    )
+    (mask, motion), (column, _) = (moved(Volume(m, grid).to_image(), TURN, SHIFT) for m in (bone | column, column))
     return mask, shape.moved_to(motion(shape.points)), column
 
 

@@ -45,6 +45,9 @@ class Samples:
     def flipped(self) -> Samples:
         return replace(self, normals=-self.normals)
 
+    def only(self, keep: Flags) -> Self:
+        return replace(self, points=self.points[keep], normals=self.normals[keep])
+
     def bounded_by(self, planes: Floats) -> Self:
         """Add edges of the scan."""
         return replace(self, edges=np.concatenate([self.edges, planes]))
@@ -54,8 +57,7 @@ class Samples:
 
     def without_faces(self, planes: Floats) -> Self:
         """Forget the samples on flat cuts."""
-        keep = ~self.on_or_beyond(self.points, planes)
-        return replace(self, points=self.points[keep], normals=self.normals[keep])
+        return self.only(~self.on_or_beyond(self.points, planes))
 
     def ended_at(self, planes: Floats) -> Self:
         """With flat cuts taken as edges of the scan."""
@@ -68,11 +70,7 @@ class Samples:
         planes = hull.equations[np.argsort(-size)[:80]]
         touch = self.points @ planes[:, :3].T + planes[:, 3] > -self._flatness
         touch &= self.normals @ planes[:, :3].T > 0.85
-        cuts = []
-        while (contact := touch.sum(0)).max() > least:
-            cuts.append(planes[contact.argmax()])
-            touch[:, planes[:, :3] @ cuts[-1][:3] > 0.95] = False
-        return np.reshape(cuts, (-1, 4))
+        return most_touched(planes, touch, least, 0.95)
 
     def some(self, count: int) -> Indices:
         """A selection that follows no pattern in the samples' order, and is always the same."""
@@ -149,6 +147,15 @@ def grid_edges(grid: Grid) -> Floats:
     axes = unit(np.linalg.inv(grid.steps).T)
     normals = np.concatenate([axes, -axes])
     return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
+
+
+def most_touched(planes: Floats, touch: Flags, least: float, alike: float) -> Floats:
+    """Of planes (k, 4), those that over `least` points `touch` (n, k); no two with a cosine over `alike`."""
+    contact, chosen = touch.sum(0), []
+    while contact.max() > least:
+        chosen.append(planes[contact.argmax()])
+        contact[planes[:, :3] @ chosen[-1][:3] > alike] = 0
+    return np.reshape(chosen, (-1, 4))
 
 
 def beyond(points: Floats, planes: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cranioshape.arrays import Floats, Indices
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.surface import Surface, unit
 
 _PLASTIC = 1.324717957244746  # its inverse powers step through the unit square most evenly
@@ -29,6 +29,12 @@ def cubes_of(points: Floats, normals: Floats, spacing: float) -> tuple[Indices, 
     middle = np.empty(len(centres), int)
     middle[group[order]] = order
     return middle, group
+
+
+def even_vertices(surface: Surface, spacing: float, among: Flags | None = None) -> Indices:
+    """Vertices about `spacing` apart on each side of a wall, in order."""
+    index = np.arange(len(surface.points)) if among is None else np.flatnonzero(among)
+    return np.sort(index[cubes_of(surface.points[index], surface.normals[index], spacing)[0]]) if len(index) else index
 
 
 def thinned(surface: Surface, count: int) -> tuple[Indices, Floats]:

@@ -169,6 +169,11 @@ class Surface:
             values = (values + self.adjacency @ values) / count
         return values
 
+    def smooth_among(self, values: Floats, among: Flags, rounds: int) -> Floats:
+        """As `smooth`, of the values (N,) of some vertices alone. Zero more than `rounds` edges from those."""
+        total, weight = self.smooth(np.column_stack([values * among, among]), rounds).T
+        return total / weight.clip(1e-9)
+
     def _gather(self, per_cell: Floats) -> Floats:
         """For each vertex, the sum over its cells."""
         entries = np.ones(self.cells.size), self.cells.ravel(), np.arange(0, self.cells.size + 1, self.dimension)

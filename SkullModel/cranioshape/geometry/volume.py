@@ -113,6 +113,12 @@ class Volume:
         image.SetDirection(unit(self.grid.steps)[::-1].T.ravel().tolist())
         return image
 
+    def finite(self) -> Volume:
+        """With what is no number as low as the lowest value, or zero."""
+        if self.values.dtype.kind != "f" or (known := np.isfinite(self.values)).all():
+            return self
+        return Volume(np.where(known, self.values, self.values[known].min(initial=0)), self.grid)
+
     def crop(self, box: Box) -> Volume:
         return Volume(self.values[box], self.grid.crop(box))
 

@@ -12,7 +12,7 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import EDGE_MARGIN_MM
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Target
-from cranioshape.geometry.surface import tangents
+from cranioshape.geometry.surface import Surface, tangents
 from cranioshape.head.anatomy import Anatomy
 
 SMALLEST_DEFECT_MM2 = 200.0
@@ -46,9 +46,14 @@ def bare_vertices(fit: Fit, anatomy: Anatomy, target: Target) -> Flags:
 
 def find_holes(fit: Fit, anatomy: Anatomy, bare: Flags) -> list[Hole]:
     """Every bare patch that includes some of the outer wall where intact skulls always have bone, largest first."""
-    patches = fit.shape.patches(bare & ~anatomy.inner & anatomy.braincase & (anatomy.bare_rate < PASSABLE_RATE))
-    counts = (patches >= 0) & anatomy.wall & (anatomy.bare_rate < RELIABLE_RATE)
-    areas = np.bincount(patches[counts], fit.shape.areas[counts])
+    bare = bare & ~anatomy.inner & anatomy.braincase & (anatomy.bare_rate < PASSABLE_RATE)
+    return holes_among(fit.shape, bare, bare & anatomy.wall & (anatomy.bare_rate < RELIABLE_RATE))
+
+
+def holes_among(shape: Surface, bare: Flags, counts: Flags) -> list[Hole]:
+    """The patches of bare vertices, largest first by the area of those of them that count."""
+    patches = shape.patches(bare)
+    areas = np.bincount(patches[counts], shape.areas[counts])
     return [Hole(patches == patch, float(areas[patch])) for patch in np.argsort(-areas) if areas[patch] > 0]
 
 

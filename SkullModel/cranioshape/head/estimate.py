@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import NORMAL_WEIGHT_MM
 from cranioshape.fitting.snapping import offset_smoothly
-from cranioshape.geometry.sampling import cubes_of
+from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot, nearby_weights
 from cranioshape.gp.regression import Observations
 from cranioshape.head.belief import Belief
@@ -38,8 +38,8 @@ class Estimate:
     def of(cls, model: ShapeModel, fit: Fit, offsets: Floats, noise: Floats) -> Estimate:
         """From `offsets` (N,) along the normals of a rigid fit, NaN where unknown, and their `noise` (N,) in mm."""
         shape, seen, width = fit.shape, np.isfinite(offsets), np.sqrt(model.mean.area)
-        observed = _thinned(shape, seen, _OBSERVED_APART * width)
-        asked = _thinned(shape, doubtful := ~seen | (noise > _MEASURED_MM), _ASKED_APART * width)
+        observed = even_vertices(shape, _OBSERVED_APART * width, seen)
+        asked = even_vertices(shape, _ASKED_APART * width, doubtful := ~seen | (noise > _MEASURED_MM))
         values = dot(shape.points[observed], shape.normals[observed]) + offsets[observed]
         variances = noise[observed] ** 2 + _ROUGHNESS_MM**2
         belief = Belief.of(model, shape, asked, Observations(observed, shape.normals[observed], values, variances))
@@ -59,8 +59,3 @@ class Estimate:
     @property
     def model(self) -> ShapeModel:
         return self.belief.model
-
-
-def _thinned(shape: Surface, chosen: Flags, spacing: float) -> Indices:
-    index = np.flatnonzero(chosen)
-    return np.sort(index[cubes_of(shape.points[index], shape.normals[index], spacing)[0]]) if len(index) else index

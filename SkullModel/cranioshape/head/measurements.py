@@ -156,12 +156,12 @@ def midsagittal_plane(cranium: Estimate) -> tuple[Floats, Floats]:
     return centre, normal * np.sign(normal @ cranium.fit.pose.rotation[:, 0])
 
 
-def frankfort(marks: Marks) -> Pose:
+def frankfort(marks: Marks, centre: Floats, left: Floats) -> Pose:
     """From the patient's frame to an upright LPS frame, with its origin between the poria in the midsagittal plane.
 
-    There x is normal to that plane, and the mean of the orbitalia is level with the mean of the poria.
+    That plane has a `centre` and the normal `left`. There x is this normal,
+    and the mean of the orbitalia is level with the mean of the poria.
     """
-    centre, left = midsagittal_plane(marks.part)
     porion, orbitale = (
         marks.points[[marks.names.index(f"{name}_{side}") for side in ("left", "right")]].mean(0)
         for name in ("porion", "orbitale")

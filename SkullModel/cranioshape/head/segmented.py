@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.geometry.volume import Volume
@@ -23,14 +23,13 @@ from cranioshape.head.segments import HARDWARE, THIN_BONE, value_of
 class Segmented:
     """`labels` hold the values of `SEGMENTS`. `solid`, on the same grid, is all of them but hardware.
 
-    `parts` are the cranium and, if the scan has one, the mandible. `lost` are the cranium's vertices over `holes`.
+    `parts` are the cranium and, if the scan has one, the mandible.
     """
 
     labels: Volume
     solid: Solid
     parts: list[Estimate]
     holes: list[Hole]
-    lost: Flags
     quality: dict[str, float]
     doubts: list[str]
     left_out: float = 0.0

@@ -1,5 +1,6 @@
 """The segments of a skull, as Slicer names, colours and codes them. Files hold their values, which never change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 # Segments remember these, so that a mask is never trusted more than the scan that it came from.
@@ -73,3 +74,8 @@ def is_bone(segment_id: str, name: str, ours: bool) -> bool:
     return not any(
         name == each.name or (ours and segment_id == f"Segment_{each.value}") for each in (HARDWARE, THIN_BONE)
     )
+
+
+def widest_tagged_step(texts: Iterable[str]) -> float:
+    """Of values of `STEP_TAG`, in mm. One that is no number says nothing."""
+    return max((float(text) for text in texts if text.replace(".", "", 1).isdecimal()), default=0.0)

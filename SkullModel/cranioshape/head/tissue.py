@@ -12,6 +12,7 @@ from scipy.spatial import ConvexHull
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import geman_mcclure_weight
+from cranioshape.fitting.samples import most_touched
 from cranioshape.geometry.morphology import filled, grown, largest_piece, shrunk
 from cranioshape.geometry.volume import Volume
 
@@ -139,8 +140,4 @@ class Tissue:
         rim = grid.to_world(np.argwhere(~outside & ndimage.binary_dilation(outside, border_value=1)))
         planes = ConvexHull(rim, qhull_options="QJ").equations
         touch = cut @ planes[:, :3].T + planes[:, 3] > -grid.spacing.max()
-        sides = []
-        while (contact := touch.sum(0)).max() >= 5:
-            sides.append(planes[contact.argmax()])
-            touch[:, planes[:, :3] @ sides[-1][:3] > _SAME_SIDE] = False
-        return np.reshape(sides, (-1, 4))
+        return most_touched(planes, touch, 4, _SAME_SIDE)

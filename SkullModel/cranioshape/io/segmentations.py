@@ -10,9 +10,9 @@ import SimpleITK as sitk
 
 from cranioshape.errors import InputError
 from cranioshape.geometry.volume import Grid
+from cranioshape.io.conventions import RAS_TO_LPS
 
 _OWN_KEY = re.compile(r"Segment(\d+|ation)_")
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
 
 
 class Describable(Protocol):
@@ -97,5 +97,5 @@ def segments_in(image: sitk.Image) -> list[Described]:
 def _index_to_ras(image: sitk.Image) -> list[float]:
     """The 4 x 4 matrix, row by row."""
     grid, matrix = Grid.of(image), np.eye(4)
-    matrix[:3] = _LPS_TO_RAS @ np.column_stack([*grid.steps[::-1], grid.origin])
+    matrix[:3] = np.diag(RAS_TO_LPS) @ np.column_stack([*grid.steps[::-1], grid.origin])
     return list(matrix.ravel().tolist())

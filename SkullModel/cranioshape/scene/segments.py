@@ -7,7 +7,7 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 
-from cranioshape.head.segments import SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone
+from cranioshape.head.segments import SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone, widest_tagged_step
 from cranioshape.scene import Node
 
 CLOSED_SURFACE = "Closed surface"
@@ -45,8 +45,7 @@ def scan_tags(node: Node) -> dict[str, str]:
     if not is_ours(node):
         return {}
     sources, steps = ([_tag(each, key) for each in _segments(node).values()] for key in (SOURCE_TAG, STEP_TAG))
-    widest = max((step for step in steps if step.replace(".", "", 1).isdecimal()), key=float, default="0")
-    return {SOURCE_TAG: "mr" if "mr" in sources else "mask", STEP_TAG: widest}
+    return {SOURCE_TAG: "mr" if "mr" in sources else "mask", STEP_TAG: f"{widest_tagged_step(steps):f}"}
 
 
 def fingerprint(node: Node) -> list[Any]:

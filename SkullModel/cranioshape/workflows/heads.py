@@ -13,7 +13,7 @@ from cranioshape.head.landmarks import Placed
 from cranioshape.head.modality import recognise, require_modality
 from cranioshape.head.mr.skull import segment_mr
 from cranioshape.head.segmented import Segmented
-from cranioshape.head.segments import SOURCE_TAG, STEP_TAG
+from cranioshape.head.segments import SOURCE_TAG, STEP_TAG, widest_tagged_step
 from cranioshape.io.meshes import Tagged
 from cranioshape.io.models import load_model
 from cranioshape.io.segmentations import segments_in
@@ -63,9 +63,7 @@ def read_head(
 
 
 def _remembering(bone: Bone, remembered: list[dict[str, str]]) -> Bone:
-    for tags in remembered:
-        step = tags.get(STEP_TAG, "")
-        bone = replace(bone, step=max(bone.step, float(step) if step.replace(".", "", 1).isdecimal() else 0.0))
-        if tags.get(SOURCE_TAG) == "mr":
-            bone = replace(bone, sd=lambda points: np.full(len(points), _USUAL_MR_SD_MM))
-    return bone
+    step = max(bone.step, widest_tagged_step(tags.get(STEP_TAG, "") for tags in remembered))
+    if any(tags.get(SOURCE_TAG) == "mr" for tags in remembered):
+        bone = replace(bone, sd=lambda points: np.full(len(points), _USUAL_MR_SD_MM))
+    return replace(bone, step=step)

@@ -42,9 +42,9 @@ def _scanned_bone(image: sitk.Image) -> sitk.Image:
     if not any(SOURCE_TAG in each.tags for each in described):
         return image
     layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
-    merged = np.zeros(layers.shape[:-1], np.uint8)
+    merged, highest = np.zeros(layers.shape[:-1], np.uint8), int(layers.max())
     for layer in range(layers.shape[-1]):
-        table = np.zeros(int(layers.max()) + 1, np.uint8)
+        table = np.zeros(highest + 1, np.uint8)
         for each in described:
             if (
                 each.layer == layer

@@ -38,11 +38,13 @@ def segment(
     fill_thin_bone: bool = False,
     progress: Progress | None = None,
 ) -> Segmentation:
-    """Segment the skull into its bones, and place and measure the model's landmarks on it. Defects stay open.
+    """Segment the skull into its bones, and place and measure the model's landmarks on it.
 
     `source` is a CT, a cone-beam CT, a T1-weighted MR, a bone mask or a closed mesh, in any orientation, as a file or
     in memory, or a DICOM folder. `modality` is recognised when not given. `landmarks` are LPS points named as the
     model's. `fill_thin_bone` adds what the scan missed of the orbits and other thin walls, as a segment of its own.
+
+    A defect stays open, but in MR one that is as dark as bone, or small and outside the vault, may be drawn as bone.
 
     Raises `InputError` if an input is unreadable or no head. Always look at the result's `status`.
     """
@@ -60,7 +62,8 @@ def segment(
     tell(0.85, "Measuring")
     marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
     points, covariances, described = _landmarks(marks)
-    upright, (centre, left) = frankfort(marks[0]), midsagittal_plane(found.parts[0])
+    centre, left = midsagittal_plane(found.parts[0])
+    upright = frankfort(marks[0], centre, left)
 
     tell(0.92, "Assembling the result")
     labels, volumes = _labels(found, head)

@@ -56,10 +56,7 @@ class Thing:
     def volume(self) -> Volume:
         if self.image is None:
             raise InputError(f"The {self.name} must be an image, not a mesh.")
-        values = sitk.GetArrayViewFromImage(self.image)
-        if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            values = np.where(finite, values, values[finite].min(initial=0))
-        return Volume(values, Grid.of(self.image))
+        return Volume(sitk.GetArrayViewFromImage(self.image), Grid.of(self.image)).finite()
 
     @cached_property
     def is_mask(self) -> bool:

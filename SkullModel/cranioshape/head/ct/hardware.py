@@ -41,8 +41,7 @@ class Hardware:
         """The survey without the surface under hardware, where the scan cannot tell bone from bloom."""
         near = Volume(within(self.mask.values, self.mask.grid.spacing, 2 * _BLOOM_MM), self.mask.grid)
         target, hidden = survey.target, near.values[near.grid.nearest(survey.points)]
-        clear = ~near.values[near.grid.nearest(target.points)]
-        target = replace(target, points=target.points[clear], normals=target.normals[clear])
+        target = target.only(~near.values[near.grid.nearest(target.points)])
         return replace(survey, target=target, offsets=np.where(hidden, np.nan, survey.offsets))
 
 

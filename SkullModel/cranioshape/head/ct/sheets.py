@@ -95,9 +95,8 @@ class Wall:
     def voxels(self, sheet: Flags, fit: Fit, field: Volume) -> Flags:
         """Those of the one layer over the sheet's vertices, and not the cut face or the streaks beneath it."""
         lone, normals = sheet & self.lone, fit.normals
-        total, weight = fit.shape.smooth(np.column_stack([self.height * lone, lone]), 2).T
-        sheet = sheet & (weight > 0)
-        layer = fit.points[sheet] + (total[sheet] / weight[sheet])[:, None] * normals[sheet]
+        sheet = sheet & fit.shape.grow(lone, 2)
+        layer = fit.points[sheet] + fit.shape.smooth_among(self.height, lone, 2)[sheet, None] * normals[sheet]
         index = np.nonzero(field.values > _DENSE_HU)
         points = field.grid.to_world(np.column_stack(index))
         distance, nearest = cKDTree(layer).query(points, distance_upper_bound=2.6, workers=-1)

@@ -9,7 +9,7 @@ from cranioshape.fitting.matching import SurfaceTerm, fit_surface, geman_mcclure
 from cranioshape.fitting.registration import Fit, last
 from cranioshape.fitting.snapping import offset_smoothly, surface_offsets
 from cranioshape.fitting.target import Target
-from cranioshape.geometry.sampling import cubes_of
+from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import dot, join
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
@@ -39,7 +39,7 @@ def segment_bone(
     anatomy, bone, survey = Anatomy.of_point_data(model.point_data), found.bone, found.survey
     tell(0.0, "Fitting the cranium")
     usable = ~model.mean.grow(survey.lost | survey.sheets)
-    sites = np.sort(cubes_of(model.mean.points, model.mean.normals, 4.5)[0])
+    sites = even_vertices(model.mean, 4.5)
     landmarks = placed[0].correspondences()
     fit = last(
         fit_surface(model.modes, survey.fit, survey.target, sites[usable[sites]], _SETTLING_SCALES_MM, landmarks)
@@ -84,7 +84,6 @@ def segment_bone(
         solid,
         parts,
         survey.defects,
-        survey.lost,
         quality,
         doubts,
         left_out.sum() * blocks.grid.voxel_volume,
@@ -105,8 +104,8 @@ def _mandible(joint: Joint, cranium: Estimate, bone: Bone, target: Target, place
     free = ~((gap < 1.5) & (dot(cranium.surface.normals[vertex], target.normals) > 0))
     if free.sum() < 100:
         return []
-    target, mean = replace(target, points=target.points[free], normals=target.normals[free]), joint.mandible.mean
-    sites = np.sort(cubes_of(mean.points, mean.normals, 3.5)[0])
+    target, mean = target.only(free), joint.mandible.mean
+    sites = even_vertices(mean, 3.5)
 
     def matched(fit: Fit) -> float:
         return float(geman_mcclure_weight(match(fit.points[sites], fit.normals[sites], target, 6.0)[1], 2.0).sum())

@@ -6,9 +6,8 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import beyond
-from cranioshape.geometry.surface import Surface
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.defects import RELIABLE_RATE, Hole
+from cranioshape.head.defects import RELIABLE_RATE, Hole, holes_among
 from cranioshape.head.mr.lines import Reading, Scan
 from cranioshape.model.shape import ShapeModel
 
@@ -38,9 +37,7 @@ def wall_holes(model: ShapeModel, anatomy: Anatomy, scan: Scan, fit: Fit, readin
         sizes, doubts = (np.bincount(islands[rest], values[rest]) for values in (shape.areas, odds - _PLAIN_BONE))
         doubtful = np.flatnonzero((doubts > 0) & (sizes < shape.areas[bare].sum() / 2))
         bare |= wall & np.isin(islands, np.intersect1d(doubtful, islands[shape.grow(bare) & wall]))
-    patches = shape.patches(bare)
-    areas = np.bincount(patches[bare], shape.areas[bare])
-    holes = [Hole(patches == patch, float(areas[patch])) for patch in np.argsort(-areas)]
+    holes = holes_among(shape, bare, bare)
     bare[anatomy.inner] = bare[anatomy.nearest_outer(fit.points, fit.points[anatomy.inner])]
     return holes, bare
 
@@ -69,7 +66,10 @@ def _seeds(model: ShapeModel, odds: Floats, wall: Flags, judged: Flags, thick: F
     So a doubtful place is a hole if it stands out from its mirror image or, in a thick wall, from its surroundings.
     """
     mean = model.mean
-    mirrored, around = _mean_on(mean, odds, wall, 6)[model.require_residual().twin], _mean_on(mean, odds, wall, 80)
+    mirrored, around = (
+        mean.smooth_among(odds, wall, 6)[model.require_residual().twin],
+        mean.smooth_among(odds, wall, 80),
+    )
     # Slices that graze the wall blur all answers towards a maybe.
     stands_out = _STANDS_OUT * np.interp(voxel * thick, [2.0, 5.0], [1.0, 0.6])
     unusual = odds > np.where(thick, np.minimum(mirrored, around), mirrored) + stands_out
@@ -79,15 +79,10 @@ def _seeds(model: ShapeModel, odds: Floats, wall: Flags, judged: Flags, thick: F
     return np.isin(patches, np.intersect1d(large, patches[seeds & (odds > _LIKELY)]))
 
 
-def _mean_on(shape: Surface, values: Floats, among: Flags, rounds: int) -> Floats:
-    total, weight = shape.smooth(np.column_stack([values * among, among]), rounds).T
-    return total / weight.clip(1e-9)
-
-
 def unsupported(scan: Scan, fit: Fit, reading: Reading, among: Flags) -> Flags:
     """Off the wall, the large patches that are more likely soft tissue than bone."""
     shape = fit.shape
-    odds = _mean_on(shape, reading.absence(fit, _DOUBT_MM), reading.inside & scan.in_head(fit.points), 6)
+    odds = shape.smooth_among(reading.absence(fit, _DOUBT_MM), reading.inside & scan.in_head(fit.points), 6)
     patches = shape.patches(seeds := among & reading.inside & (odds > _LIKELY))
     gone = np.isin(patches, np.flatnonzero(np.bincount(patches[seeds], shape.areas[seeds]) > _LEAST_OFF_WALL_MM2))
     for _ in range(4):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,24 +28,20 @@ _SAMPLE_MM2, _CUT_MM2 = 8.0, 2000.0  # no head has so large a flat side, but a d
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """A T1 `image`, its `masks`, the `edges` at which it ends, and its voxel's `steps` (3, 3) as it was scanned."""
+    """A T1 `image`, its `masks`, and the `edges` at which it ends."""
 
     image: Volume
     masks: Masks
     edges: Floats
-    steps: Floats
 
     @classmethod
     def of(cls, image: sitk.Image) -> Scan:
-        volume = Volume.of(image)
-        if volume.values.dtype.kind == "f":
-            finite = np.isfinite(volume.values)
-            volume.values[~finite] = volume.values[finite].min(initial=0)
+        volume = Volume.of(image).finite()
         masks, grid = find_masks(volume), volume.grid
         skin = masks.surface_of(masks.head)
         samples = Samples.on(skin, int(skin.area / _SAMPLE_MM2) + 100, SKULL_SIZE_MM)
         edges = np.concatenate([grid_edges(grid), slanted_sides(image), samples.flat_faces(_CUT_MM2 / _SAMPLE_MM2)])
-        return cls(volume, masks, edges, grid.steps)
+        return cls(volume, masks, edges)
 
     def along(self, points: Floats, directions: Floats) -> Floats:
         """Lines (n, 65) through points, with white matter at 1."""
@@ -53,7 +49,7 @@ class Scan:
         return (values - self.masks.floor) / self.masks.gain.at(points)[:, None]
 
     def voxel_along(self, directions: Floats) -> Floats:
-        return np.linalg.norm(directions @ self.steps.T, axis=1)
+        return np.linalg.norm(directions @ self.image.grid.steps.T, axis=1)
 
     def in_head(self, points: Floats) -> Flags:
         return self.masks.head[self.masks.image.grid.nearest(points)]
@@ -104,25 +100,23 @@ class Reading:
 
     @classmethod
     def of(cls, scan: Scan, layout: Layout, fit: Fit, vertices: Indices | None = None) -> Reading:
-        """Of all vertices by default. Then each line is averaged with its neighbours', which follow the same layers."""
+        """Of all vertices by default. Then each line is averaged with its neighbours', which follow the same layers.
+
+        They also vote on the odds, so that a gyrus that reaches the bone speaks for the sulcus beside it.
+        """
         chosen = np.arange(len(layout.sites)) if vertices is None else vertices
         points, normals = fit.points[chosen], fit.pose.turn(unit(fit.shape.smooth(fit.shape.normals, 2)[chosen]))
-        lines = scan.along(points, normals)
-        lines = lines if vertices is not None else _alike(fit.shape, normals) @ lines
+        lines, alike = scan.along(points, normals), _alike(fit.shape, normals) if vertices is None else None
+        lines = lines if alike is None else alike @ lines
         answers = reader.read(
             reader.features(lines, layout.sites[chosen], layout.thickness[chosen], scan.voxel_along(normals))
         )
         inside = (beyond(points + 2 * normals, scan.edges) < 0) & (beyond(points - 3 * normals, scan.edges) < 0)
         trusted = inside & scan.in_head(points)
         odds = ELSEWHERE * answers[:, :ELSEWHERE] + answers[:, ELSEWHERE:].sum(1, keepdims=True) + _MISREAD
-        return cls(chosen, points, normals, np.where(trusted[:, None], odds, 1), answers, inside)
-
-    def pooled(self, shape: Surface, rounds: int) -> Reading:
-        """Neighbours vote. A gyrus that reaches the bone then speaks for the sulcus beside it."""
-        alike, logs = _alike(shape, self.normals), np.log(self.odds)
-        for _ in range(rounds):
-            logs = alike @ logs
-        return replace(self, odds=np.exp(logs))
+        odds = np.where(trusted[:, None], odds, 1)
+        odds = odds if alike is None else np.exp(alike @ (alike @ np.log(odds)))
+        return cls(chosen, points, normals, odds, answers, inside)
 
     def support(self, fit: Fit) -> Floats:
         """The log of the odds that the surface lies within a millimetre or two of each vertex."""

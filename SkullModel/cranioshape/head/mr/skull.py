@@ -47,7 +47,7 @@ def segment_mr(
     tell(0.15, "Fitting the cranium")
     rough = tables.rough_fit(model, anatomy, scan, placed[0])
     fit, reading, holes, lost = _around_holes(model, anatomy, scan, rough.fit, placed[0], stage(tell, 0.25, 0.5))
-    quality = Quality.of(anatomy, scan, rough, fit, reading.pooled(fit.shape, 2), lost)
+    quality = Quality.of(anatomy, scan, rough, fit, reading, lost)
     quality.require_skull()
     doubtful = [gaps.unsupported(scan, fit, reading, ~anatomy.wall & ~anatomy.inner & ~lost)]
     parts = [tables.refine(model, layout, scan, fit, reading, lost | doubtful[0])]
@@ -64,7 +64,7 @@ def segment_mr(
     surface = solid.field.isosurface(solid.level)
     target = target_of(solid, surface, scan.edges)
     bone = Bone("mr", scan.image.grid, solid, surface, target, step=widest_step(image), sd=_sd_near(parts))
-    return bone, Segmented(labels, solid, parts, holes, lost, asdict(quality), quality.doubts())
+    return bone, Segmented(labels, solid, parts, holes, asdict(quality), quality.doubts())
 
 
 def _around_holes(
@@ -90,7 +90,7 @@ def _mandible(joint: Joint, scan: Scan, cranium: Fit, placed: Placed) -> tuple[E
     reading = Reading.of(scan, layout, fit)
     gone = gaps.unsupported(scan, fit, reading, reading.inside)
     shown = reading.inside & ~gone & scan.in_head(fit.points)
-    if shown.mean() < _LEAST_JAW_SHARE or reading.pooled(fit.shape, 2).support(fit)[shown].mean() < _LEAST_SUPPORT:
+    if shown.mean() < _LEAST_JAW_SHARE or reading.support(fit)[shown].mean() < _LEAST_SUPPORT:
         return None
     return tables.refine(joint.mandible, layout, scan, fit, reading, gone), gone
 

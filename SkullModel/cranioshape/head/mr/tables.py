@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cranioshape.arrays import Flags, Indices
+from cranioshape.arrays import Flags
 from cranioshape.fitting.matching import SurfaceTerm
 from cranioshape.fitting.registration import Fit, Term, conditioning, descend, last
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.geometry.morphology import closed, filled, grown
-from cranioshape.geometry.sampling import cubes_of
+from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import dot, join
 from cranioshape.gp.regression import Observations
 from cranioshape.head.anatomy import Anatomy
@@ -36,7 +36,7 @@ def rough_fit(model: ShapeModel, anatomy: Anatomy, scan: Scan, placed: Placed) -
         masks.surface_of(mask) for mask in (grown(masks.brain, 1), filled(closed(masks.rough_skull | masks.brain, 2)))
     )
     target = Samples.on(join([inner.flipped(), outer]), 30_000, model.mean.size, scan.edges)
-    location, sites = locate(model.mean, model.modes, target, placed.pose(model.mean)), _sites(model, 6.0)
+    location, sites = locate(model.mean, model.modes, target, placed.pose(model.mean)), even_vertices(model.mean, 6.0)
     term = SurfaceTerm(target, sites[(anatomy.inner | anatomy.wall)[sites]], 2 * _REDUNDANCY)
     terms: list[Term] = [term, *conditioning(placed.correspondences())]
     return replace(location, fit=last(descend(model.modes, location.fit, terms, _ROUGH_SCALES_MM, "similarity")))
@@ -46,7 +46,7 @@ def fit_cranium(
     model: ShapeModel, layout: Layout, scan: Scan, start: Fit, landmarks: Observations, usable: Flags
 ) -> Fit:
     """The size is free, since templates and children lie far outside the model's."""
-    fit, sites = start, _sites(model, 6.0)
+    fit, sites = start, even_vertices(model.mean, 6.0)
     sites = sites[usable[sites]]
     for doubts in _DOUBTS_MM:
         terms = [_term(Reading.of(scan, layout, fit, sites), layout), *conditioning(landmarks)]
@@ -60,7 +60,7 @@ def rigid(fit: Fit) -> Fit:
 
 
 def fit_mandible(joint: Joint, layout: Layout, scan: Scan, cranium: Fit, landmarks: Observations) -> Fit:
-    sites = _sites(joint.mandible, 5.0)
+    sites = even_vertices(joint.mandible.mean, 5.0)
     return hung(
         joint,
         cranium,
@@ -75,7 +75,7 @@ def refine(model: ShapeModel, layout: Layout, scan: Scan, modes: Fit, reading: R
     """Move every vertex along its normal onto its table, as far as the scan shows one. `reading` is that at `modes`."""
     fit = modes
     for stage in _TABLE_STAGES:
-        reading = (reading if fit is modes else Reading.of(scan, layout, fit)).pooled(fit.shape, 2)
+        reading = reading if fit is modes else Reading.of(scan, layout, fit)
         for doubt, stiffness in stage:
             offsets, variances = reading.offsets(fit, doubt)
             weights = ~lost * 0.25 / (variances + layout.noise**2)
@@ -85,10 +85,6 @@ def refine(model: ShapeModel, layout: Layout, scan: Scan, modes: Fit, reading: R
     found = Estimate.of(model, modes, np.where((noise < _UNSEEN_MM) & ~lost, offsets, np.nan), noise)
     # The errors of neighbouring lines are alike, so no number of them brings the SD under the layout's noise.
     return replace(found, sd=np.hypot(found.sd, layout.noise))
-
-
-def _sites(model: ShapeModel, spacing: float) -> Indices:
-    return np.sort(cubes_of(model.mean.points, model.mean.normals, spacing)[0])
 
 
 def _term(reading: Reading, layout: Layout) -> Term:
