@@ -85,7 +85,15 @@ class Wall:
             flanged = np.median(self.peak[telling]) > 0.9 * self.cortex and np.mean(self.peak[rim] > metal) > 0.05
             if self.lone[here].mean() > 0.4 and (framed or flanged or bright[telling].mean() > 0.5):
                 sheet |= shape.grow(here, 2) & (open_ > 0.3) & ((open_ > 0.6) | self.lone | self.empty)
-        return sheet
+        return self._spread(anatomy, shape, sheet) if sheet.any() else sheet
+
+    def _spread(self, anatomy: Anatomy, shape: Surface, sheet: Flags) -> Flags:
+        """Streaks widen a mesh in places. It goes on for as long as it stays about as thin, with no wall beneath."""
+        widest = np.minimum(1.5 * np.median(self.extent[sheet & self.lone]), 0.6 * anatomy.thickness)
+        alike = (self.extent > 0) & (self.extent < widest) & (self.height > -anatomy.thickness / 2)
+        wide = ~shape.grow(shape.smooth((alike | sheet) * 1.0, 2) < 0.6)
+        patches = shape.patches(wide)
+        return sheet | (shape.grow(wide & np.isin(patches, patches[sheet & wide]), 2) & alike)
 
     def too_bright(self, anatomy: Anatomy) -> Flags:
         """Thinner than the wall should be, yet as bright as the patient's thickest bone, in spite of the blur."""
@@ -94,7 +102,8 @@ class Wall:
 
     def voxels(self, sheet: Flags, fit: Fit, field: Volume) -> Flags:
         """Those of the one layer over the sheet's vertices, and not the cut face or the streaks beneath it."""
-        lone, normals = sheet & self.lone, fit.normals
+        lone, normals = sheet & (self.extent > 0), fit.normals
+        lone &= self.extent < 1.5 * np.median(self.extent[sheet & self.lone])
         sheet = sheet & fit.shape.grow(lone, 2)
         layer = fit.points[sheet] + fit.shape.smooth_among(self.height, lone, 2)[sheet, None] * normals[sheet]
         index = np.nonzero(field.values > _DENSE_HU)
