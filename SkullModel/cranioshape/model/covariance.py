@@ -24,7 +24,7 @@ from cranioshape.gp.lowrank import LowRankProcess
 SHEET_FIELDS = 4
 BAND_STARTS = (0, 8, 30)
 FIELDS = SHEET_FIELDS + len(BAND_STARTS)
-_POSE_SD = np.array([0.03, 0.03, 0.03, 2.0, 2.0, 2.0])  # radians and mm: the fitted pose is only a first guess
+_TURN_SD, _SHIFT_SD = 0.03, 0.4  # radians, and a share of the finest scale: the fitted pose is only a first guess
 _ROWS_AT_ONCE = 96  # so that a block and its temporaries stay in the processor's cache
 
 
@@ -73,7 +73,8 @@ class Covariance:
         shifts = (signs[:, :, None] * directions[:, None]).reshape(len(sites), 3 * SHEET_FIELDS)
         design = self.modes.design(sites, directions)
         features = [np.column_stack([shifts * size[:, None], design]) for size in self.residual.amplitudes[sites].T]
-        motion = motion_design(self.modes.mean[sites], directions) * _POSE_SD
+        pose_sd = np.repeat([_TURN_SD, _SHIFT_SD * self.residual.scales[0]], 3)
+        motion = motion_design(self.modes.mean[sites], directions) * pose_sd
         return Probes(*(np.asarray(a, np.float32) for a in (self.residual.anchors[sites], features, motion)))
 
     def sides(self, sites: Indices, directions: Floats) -> tuple[Probes, Probes]:
