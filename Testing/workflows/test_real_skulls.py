@@ -87,7 +87,6 @@ def test_a_skull_unlike_the_population_is_unreliable(validation, factors, words)
 @pytest.mark.parametrize(
     "file",
     [
-        "mr/colin27_T1.nii.gz",
         "mr/colin27_labels.nii.gz",
         "mandibles/real_missing_side.nrrd",
         "skullfix/validation/implant/003.nrrd",
@@ -96,3 +95,9 @@ def test_a_skull_unlike_the_population_is_unreliable(validation, factors, words)
 def test_other_anatomy_is_no_skull(shared, file):
     with pytest.raises(cranioshape.InputError, match="No skull was found"):
         cranioshape.reconstruct(shared / "data" / file)
+
+
+def test_a_t1_is_read_but_never_trusted(shared, model):
+    result = cranioshape.reconstruct(shared / "data/mr/colin27_T1.nii.gz", model=model)
+    assert result.status == "unreliable"
+    assert any("estimated from MR" in reason for reason in result.report["reasons"])

@@ -125,7 +125,7 @@ def test_a_mesh_with_streaks_is_hardware_and_the_defect_under_it_is_found(synthe
     plain, _ = scans.ct_around(complete, synthetic.defective, spacing=0.9)
     scan, mesh = scans.with_mesh(plain, complete, synthetic.implant)
     found = cranioshape.segment(scan, model=skull)
-    assert against.share_covered(found.mask("hardware"), mesh) > 0.8
+    assert against.share_covered(found.mask("hardware"), mesh) > 0.9
     assert against.share_covered(found.mask(), synthetic.implant) < 0.05
     assert [hole["side"] for hole in found.report["defects"]] == ["left"]
     found.save(tmp_path)
@@ -136,6 +136,8 @@ def test_a_mesh_with_streaks_is_hardware_and_the_defect_under_it_is_found(synthe
         assert dice(patch.implant_mask, synthetic.implant) > 0.8
         assert against.share_covered(synthetic.defective, patch.implant_mask) < (0.03 if source is scan else 0.1)
         assert not any("labels" in warning for warning in patch.report["warnings"])
+    without = cranioshape.reconstruct(found.mask(), model=skull)
+    assert any("Hardware hid the rim" in reason for reason in without.report["reasons"])
 
 
 def test_a_shunt_and_a_plate_are_hardware(synthetic, skull):

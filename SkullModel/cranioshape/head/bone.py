@@ -52,6 +52,10 @@ class Bone:
     """The widest step between a volume's slices as they were scanned, in mm. A resampled `grid` may be finer."""
     specks: Floats | None = None
     """The voxels (n, 3) of a CT that were taken for noise. Among the sinuses they are the remains of thin walls."""
+    hardware: Volume | None = None
+    """The hardware segment of a segmentation, on the solid's grid."""
+    rim_covered: bool = False
+    """Whether it was segmented from a scan in which hardware hid the rim of a defect."""
     sd: Callable[[Floats], Floats] | None = None
     """For bone that was estimated from MR: how far off its surface may be near points (n, 3), in mm."""
 
@@ -92,7 +96,7 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
     scan = scan or recognise(image)
     whole, sides = scan.volume, np.concatenate([slanted_sides(image), scan.sides()])
     if scan.kind == "mr":
-        raise not_a_skull("the image is neither a CT nor a mask. If it is a T1 scan, segment it first")
+        raise not_a_skull("the image is neither a CT nor a mask. If it is a T1-weighted MR, segment it first")
     if scan.kind == "cbct" and scan.tissue is not None:
         whole = scan.tissue.in_hounsfield(_denoised(whole))
     mask = whole.values > (scan.threshold if scan.kind == "mask" else BONE_HU)

@@ -34,6 +34,11 @@ class Examination:
                 "A thin sheet in the vault was taken for a mesh over a defect, although it is no brighter than bone. "
                 "Check that it is not bone."
             )
+        if whole and self.bone.rim_covered and self.hardware is None:
+            doubts.append(
+                "Hardware hid the rim of a defect in the scan. Without it here, the implant may lie too deep. "
+                "Reconstruct from the scan."
+            )
         if self.bright_sheet_cm2 > 3:
             doubts.append(
                 f"{self.bright_sheet_cm2:.0f} cm² of the vault are too bright for such thin bone. "
@@ -57,6 +62,9 @@ def examine(skull: ShapeModel, bone: Bone, placed: Placed, face: bool) -> Examin
         cranium = model.mean.moved_to(start.fit.shape.points[: len(model.mean.points)])
         other = look(bone, replace(start, fit=Fit(cranium, start.fit.coefficients, start.fit.pose)))
         found = other if other.quality.is_face and other.survey.matched > found.survey.matched * 0.95 else found
+    if bone.hardware is not None:
+        known = Hardware.on(bone, bone.hardware, anatomy, found.survey.fit)
+        return replace(found, survey=known.hiding(found.survey), hardware=known)
     if not (bone.has_densities and (found.quality.is_skull or found.quality.is_face)):
         return found
     wall = Wall.of(anatomy, bone.solid.field, found.survey)

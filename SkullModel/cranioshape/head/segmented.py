@@ -34,6 +34,7 @@ class Segmented:
     doubts: list[str]
     left_out: float = 0.0
     """The mm³ of solid, loose pieces near the skull that got no name."""
+    rim_covered: bool = False
 
     def surface(self, bone: Bone) -> tuple[Surface, dict[str, Floats]]:
         """The closed surface of the solid, and each point's `sd_mm` and `segment`."""

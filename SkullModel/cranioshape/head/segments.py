@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 # Segments remember these, so that a mask is never trusted more than the scan that it came from.
 SOURCE_TAG, STEP_TAG = "CranioShape.Source", "CranioShape.SliceStep"
+RIM_TAG = "CranioShape.RimUnderHardware"
 
 # The codes are SNOMED CT's, as in Slicer's DICOM master list. Its General Anatomy list lacks several of these bones.
 _TYPES = "Segmentation category and type - DICOM master list"
@@ -69,11 +70,13 @@ def value_of(bone: str, left: bool) -> int:
     return (_BY_BONE.get((bone, "")) or _BY_BONE[bone, "left" if left else "right"]).value
 
 
+def stands_for(segment: Segment, segment_id: str, name: str, ours: bool) -> bool:
+    """Whether a segment of a file or a scene is this one. The ID of one of `ours` outlasts a renaming."""
+    return name == segment.name or (ours and segment_id == f"Segment_{segment.value}")
+
+
 def is_bone(segment_id: str, name: str, ours: bool) -> bool:
-    """Whether a segment is anything but hardware and thin bone. The ID of one of `ours` outlasts a renaming."""
-    return not any(
-        name == each.name or (ours and segment_id == f"Segment_{each.value}") for each in (HARDWARE, THIN_BONE)
-    )
+    return not any(stands_for(each, segment_id, name, ours) for each in (HARDWARE, THIN_BONE))
 
 
 def widest_tagged_step(texts: Iterable[str]) -> float:

@@ -7,7 +7,7 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 
-from cranioshape.head.segments import SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone, widest_tagged_step
+from cranioshape.head.segments import RIM_TAG, SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone, widest_tagged_step
 from cranioshape.scene import Node
 
 CLOSED_SURFACE = "Closed surface"
@@ -44,8 +44,11 @@ def scan_tags(node: Node) -> dict[str, str]:
     """The least trusted source and the widest step of any segment: one that the user drew is of the same scan."""
     if not is_ours(node):
         return {}
-    sources, steps = ([_tag(each, key) for each in _segments(node).values()] for key in (SOURCE_TAG, STEP_TAG))
-    return {SOURCE_TAG: "mr" if "mr" in sources else "mask", STEP_TAG: f"{widest_tagged_step(steps):f}"}
+    sources, steps, rims = (
+        [_tag(each, key) for each in _segments(node).values()] for key in (SOURCE_TAG, STEP_TAG, RIM_TAG)
+    )
+    tags = {SOURCE_TAG: "mr" if "mr" in sources else "mask", STEP_TAG: f"{widest_tagged_step(steps):f}"}
+    return tags | ({RIM_TAG: "yes"} if any(rims) else {})
 
 
 def fingerprint(node: Node) -> list[Any]:

@@ -3,23 +3,25 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import SimpleITK as sitk
 
 from cranioshape.errors import InputError
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone, bone_from_image, bone_from_mesh
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.modality import recognise, require_modality
 from cranioshape.head.mr.skull import segment_mr
 from cranioshape.head.segmented import Segmented
-from cranioshape.head.segments import SOURCE_TAG, STEP_TAG, widest_tagged_step
+from cranioshape.head.segments import HARDWARE, RIM_TAG, SOURCE_TAG, STEP_TAG, stands_for, widest_tagged_step
 from cranioshape.io.meshes import Tagged
 from cranioshape.io.models import load_model
 from cranioshape.io.segmentations import segments_in
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress
-from cranioshape.workflows.inputs import File, Source, load_source
+from cranioshape.workflows.inputs import File, Source, merged, our_segments, read_source, scanned_bone
 
 _USUAL_MR_SD_MM = 0.8
 
@@ -31,9 +33,9 @@ class Head:
     bone: Bone
     from_mr: Segmented | None = None
 
-    @property
-    def tags(self) -> dict[str, str]:
-        return {SOURCE_TAG: self.bone.kind if self.bone.sd is None else "mr", STEP_TAG: f"{self.bone.step:.2f}"}
+    def tags(self, found: Segmented) -> dict[str, str]:
+        tags = {SOURCE_TAG: self.bone.kind if self.bone.sd is None else "mr", STEP_TAG: f"{self.bone.step:.2f}"}
+        return tags | ({RIM_TAG: "yes"} if found.rim_covered or self.bone.rim_covered else {})
 
 
 def skull_model(model: File | ShapeModel | None) -> ShapeModel:
@@ -52,18 +54,31 @@ def read_head(
 ) -> Head:
     """`placed` has the landmarks of each part that is to be found in MR, and `fill` is that of `segment`."""
     require_modality(modality)
-    loaded = load_source(source, ("ct", "mr") if modality is None else (modality,))
+    read = read_source(source, ("ct", "mr") if modality is None else (modality,))
+    loaded = scanned_bone(read)
     if isinstance(loaded, Surface):
         return Head(_remembering(bone_from_mesh(loaded), [loaded.tags] if isinstance(loaded, Tagged) else []))
     scan = recognise(loaded, modality)
     if scan.kind != "mr":
-        return Head(_remembering(bone_from_image(loaded, scan), [each.tags for each in segments_in(loaded)]))
+        bone = _with_hardware(bone_from_image(loaded, scan), read)
+        return Head(_remembering(bone, [each.tags for each in segments_in(loaded)]))
     joint = skull.joint if len(placed) > 1 else None
     return Head(*segment_mr(loaded, skull.parts.get("cranium", skull), joint, placed, fill, tell))
+
+
+def _with_hardware(bone: Bone, image: sitk.Image) -> Bone:
+    chosen = [
+        (each, 1) for each in our_segments(image) if stands_for(HARDWARE, each.id, each.name, SOURCE_TAG in each.tags)
+    ]
+    if not chosen:
+        return bone
+    grid = bone.solid.field.grid
+    mask = merged(image, chosen).nearest_on(grid) > 0
+    return replace(bone, hardware=Volume(mask, grid)) if mask.any() else bone
 
 
 def _remembering(bone: Bone, remembered: list[dict[str, str]]) -> Bone:
     step = max(bone.step, widest_tagged_step(tags.get(STEP_TAG, "") for tags in remembered))
     if any(tags.get(SOURCE_TAG) == "mr" for tags in remembered):
         bone = replace(bone, sd=lambda points: np.full(len(points), _USUAL_MR_SD_MM))
-    return replace(bone, step=step)
+    return replace(bone, step=step, rim_covered=any(tags.get(RIM_TAG) for tags in remembered))

@@ -16,7 +16,7 @@ from cranioshape.io.dicom import read_dicom
 from cranioshape.io.dicom_headers import is_dicom
 from cranioshape.io.landmarks import read_landmarks
 from cranioshape.io.meshes import is_mesh_file, read_mesh
-from cranioshape.io.segmentations import segments_in
+from cranioshape.io.segmentations import Described, segments_in
 from cranioshape.io.volumes import read_volume
 
 File = str | os.PathLike[str]
@@ -24,39 +24,50 @@ Source: TypeAlias = File | sitk.Image | Surface
 Landmarks = File | Mapping[str, Sequence[float]] | Sequence[tuple[str, Sequence[float]]]
 
 
-def load_source(source: Source, modalities: Sequence[Modality] = ("ct",)) -> sitk.Image | Surface:
+def load_source(source: Source) -> sitk.Image | Surface:
+    return scanned_bone(read_source(source))
+
+
+def read_source(source: Source, modalities: Sequence[Modality] = ("ct",)) -> sitk.Image | Surface:
     """`modalities` are those of the DICOM series that may be read."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_dir() or (path.is_file() and is_dicom(path)):
             return read_dicom(path, modalities)
-        source = read_mesh(path) if is_mesh_file(path) else read_volume(path)
+        return read_mesh(path) if is_mesh_file(path) else read_volume(path)
     if isinstance(source, Surface | sitk.Image):
-        return source if isinstance(source, Surface) else _scanned_bone(source)
+        return source
     raise TypeError(f"source must be a path, a SimpleITK image or a Surface, not {type(source).__name__}")
 
 
-def _scanned_bone(image: sitk.Image) -> sitk.Image:
-    """A segmentation of ours, in any layers: its bones as one label, what a user added as another, and no hardware."""
+def scanned_bone(source: sitk.Image | Surface) -> sitk.Image | Surface:
+    """Of a segmentation of ours: its bones as one label, what a user added as another, and no hardware."""
+    if isinstance(source, Surface) or not (described := our_segments(source)):
+        return source
+    bones = [each for each in described if is_bone(each.id, each.name, SOURCE_TAG in each.tags)]
+    mask = merged(source, [(each, 2 if SOURCE_TAG in each.tags else 1) for each in bones]).to_image()
+    for key in source.GetMetaDataKeys():
+        mask.SetMetaData(key, source.GetMetaData(key))
+    return mask
+
+
+def our_segments(image: sitk.Image) -> list[Described]:
+    """All segments of an image that holds some of `segment`'s, and none of any other."""
     described = segments_in(image)
-    if not any(SOURCE_TAG in each.tags for each in described):
-        return image
+    return described if any(SOURCE_TAG in each.tags for each in described) else []
+
+
+def merged(image: sitk.Image, labels: Sequence[tuple[Described, int]]) -> Volume:
+    """Segments of any layers as one, each with a new label."""
     layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
-    merged, highest = np.zeros(layers.shape[:-1], np.uint8), int(layers.max())
+    values, highest = np.zeros(layers.shape[:-1], np.uint8), int(layers.max())
     for layer in range(layers.shape[-1]):
         table = np.zeros(highest + 1, np.uint8)
-        for each in described:
-            if (
-                each.layer == layer
-                and 0 < each.value < len(table)
-                and is_bone(each.id, each.name, SOURCE_TAG in each.tags)
-            ):
-                table[each.value] = 2 if SOURCE_TAG in each.tags else 1
-        np.maximum(merged, table[layers[..., layer].astype(np.uint16, copy=False)], out=merged)
-    mask = Volume(merged, Grid.of(image)).to_image()
-    for key in image.GetMetaDataKeys():
-        mask.SetMetaData(key, image.GetMetaData(key))
-    return mask
+        for each, label in labels:
+            if each.layer == layer and 0 < each.value <= highest:
+                table[each.value] = label
+        np.maximum(values, table[layers[..., layer].astype(np.uint16, copy=False)], out=values)
+    return Volume(values, Grid.of(image))
 
 
 def labelled_points(landmarks: Landmarks | None) -> Sequence[tuple[str, Sequence[float]]]:

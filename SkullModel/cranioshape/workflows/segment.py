@@ -92,7 +92,7 @@ def segment(
         "software": SOFTWARE,
     }
     surface, arrays = found.surface(head.bone)
-    tagged = Tagged(surface.points, surface.cells, head.tags)
+    tagged = Tagged(surface.points, surface.cells, head.tags(found))
     result = Segmentation(report, labels, tagged, arrays, points, covariances, upright, inputs)
     tell(1.0, "Done")
     return result
@@ -131,7 +131,7 @@ def _labels(found: Segmented, head: Head) -> tuple[sitk.Image, dict[int, float]]
     if not counts.any():
         raise not_a_skull("no bone lies where the model fits")
     image = Volume(values, grid).to_image()
-    describe_segments(image, [each for each in SEGMENTS if counts[each.value]], head.tags)
+    describe_segments(image, [each for each in SEGMENTS if counts[each.value]], head.tags(found))
     return image, dict(enumerate((counts * grid.voxel_volume).tolist()))
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from cranioshape.arrays import Flags
+from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import geman_mcclure_weight
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.morphology import pieces_with, within
@@ -37,12 +39,27 @@ class Hardware:
     occupied: Solid
     """The bone, with the hardware that lies on it. That may hide an outer table, so no implant may go there."""
 
+    @classmethod
+    def on(cls, bone: Bone, mask: Volume, anatomy: Anatomy, fit: Fit, dim: bool = False) -> Hardware:
+        """`mask` is on the grid of the bone's solid."""
+        solid, index = bone.solid, np.nonzero(mask.values)
+        points, occupied = mask.grid.to_world(np.column_stack(index)), solid.field.values.copy()
+        beneath, _ = solid.profiles(points, fit.normals[anatomy.nearest_outer(fit.points, points)], -3.0, -1.0)
+        occupied[tuple(axis[(beneath > 0).mean(1) > 0.3] for axis in index)] = 3 * solid.level
+        return cls(mask, bone, dim, replace(solid, field=Volume(occupied, mask.grid)))
+
+    def hides(self, points: Floats) -> Flags:
+        """Next to hardware, the scan cannot tell bone from bloom."""
+        return self._near[self.mask.grid.nearest(points)]
+
     def hiding(self, survey: Survey) -> Survey:
-        """The survey without the surface under hardware, where the scan cannot tell bone from bloom."""
-        near = Volume(within(self.mask.values, self.mask.grid.spacing, 2 * _BLOOM_MM), self.mask.grid)
-        target, hidden = survey.target, near.values[near.grid.nearest(survey.points)]
-        target = target.only(~near.values[near.grid.nearest(target.points)])
-        return replace(survey, target=target, offsets=np.where(hidden, np.nan, survey.offsets))
+        """The survey without the surface that is hidden."""
+        target = survey.target.only(~self.hides(survey.target.points))
+        return replace(survey, target=target, offsets=np.where(self.hides(survey.points), np.nan, survey.offsets))
+
+    @cached_property
+    def _near(self) -> Flags:
+        return within(self.mask.values, self.mask.grid.spacing, 2 * _BLOOM_MM)
 
 
 def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey, wall: Wall) -> Hardware | None:
@@ -68,12 +85,7 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey, wall: Wall) -> H
     mask, left = _taken_out(
         bone, cores, lambda crop, dense, cores: _streaks(anatomy, crop, dense, cores, nearness, lost)
     )
-    index = np.nonzero(mask.values)
-    points, occupied = field.grid.to_world(np.column_stack(index)), left.solid.field.values.copy()
-    beneath, _ = left.solid.profiles(points, fit.normals[anatomy.nearest_outer(fit.points, points)], -3.0, -1.0)
-    on_bone = tuple(axis[(beneath > 0).mean(1) > 0.3] for axis in index)
-    occupied[on_bone] = 3 * bone.solid.level
-    return Hardware(mask, left, dim, replace(left.solid, field=Volume(occupied, field.grid)))
+    return Hardware.on(left, mask, anatomy, fit, dim)
 
 
 def _taken_out(bone: Bone, cores: Flags, streaks: Callable[[Volume, Flags, Flags], Flags]) -> tuple[Volume, Bone]:

@@ -87,6 +87,7 @@ def segment_bone(
         quality,
         doubts,
         left_out.sum() * blocks.grid.voxel_volume,
+        found.hardware is not None and bool(found.hardware.hides(survey.points[model.mean.grow(survey.lost)]).any()),
     )
 
 
