@@ -5,6 +5,7 @@ are then cut from the same voxel edges, and cannot cross.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import ndimage
@@ -35,6 +36,7 @@ class Implant:
     inner: Flags
     sd: Floats
     variability: Floats
+    site: Literal["vault", "face", "mandible"] = "vault"
 
 
 def make_implants(anatomy: Anatomy, bone: Bone, survey: Survey, posterior: Posterior, lattice: Grid) -> list[Implant]:

@@ -1,5 +1,6 @@
 """What workflows accept: a file, or the same thing in memory."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from cranioshape.io.landmarks import read_landmarks
 from cranioshape.io.meshes import is_mesh_file, read_mesh
 from cranioshape.io.segmentations import Described, segments_in
 from cranioshape.io.volumes import read_volume
+from cranioshape.workflows.saving import digest
 
 File = str | os.PathLike[str]
 Source: TypeAlias = File | sitk.Image | Surface
@@ -76,6 +78,23 @@ def labelled_points(landmarks: Landmarks | None) -> Sequence[tuple[str, Sequence
     if isinstance(landmarks, Mapping):
         return list(landmarks.items())
     return [] if landmarks is None else landmarks
+
+
+def fingerprint(source: Source) -> dict[str, str]:
+    """The SHA-256 of a lone file, as `sha256sum` gives it; of anything else, that of its numbers and their place."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if path.is_file() and not is_dicom(path) and path.suffix.lower() not in (".nhdr", ".mhd"):
+            return {"sha256": digest(path), "of": "file"}
+        source = read_source(path, ("ct", "mr"))
+    if isinstance(source, Surface):
+        what, arrays = "mesh", [source.points, source.cells]
+    else:
+        what, arrays = "voxels", [sitk.GetArrayViewFromImage(source), Grid.of(source).corners.round(3) + 0.0]
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(np.ascontiguousarray(array).data)
+    return {"sha256": total.hexdigest(), "of": what}
 
 
 def files_among(*arguments: object) -> tuple[Path, ...]:

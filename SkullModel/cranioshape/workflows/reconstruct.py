@@ -17,12 +17,13 @@ from cranioshape.head.defects import SMALLEST_DEFECT_MM2
 from cranioshape.head.examination import examine
 from cranioshape.head.implant import CLEARANCE_MM, THINNEST_MM, Implant, make_implants
 from cranioshape.head.landmarks import Placed
+from cranioshape.head.plan import Plan
 from cranioshape.head.posterior import predict
 from cranioshape.head.restored import restored_skull
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
 from cranioshape.workflows.heads import read_head, skull_model
-from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, fingerprint, labelled_points
 from cranioshape.workflows.result import Reconstruction, Status
 from cranioshape.workflows.saving import SOFTWARE
 
@@ -94,12 +95,17 @@ def reconstruct(
         "defects": defects,
         "fit": {name: round(value, 3) for name, value in asdict(quality).items()},
         "landmarks": uses,
+        "input": fingerprint(source),
         "model": model.info,
         "settings": _settings(bone),
         "software": SOFTWARE,
     }
     shells = [implant.shell for implant in implants]
-    result = Reconstruction(status, report, _mask(shells, grid), shells, *restored_skull(bone, found, implants), inputs)
+    surface = posterior.surface if found.defects else found.fit.shape.moved_to(found.points)
+    marks = {name: surface.points[mark.vertex] for name, mark in model.landmarks.items()}
+    plan = Plan(bone, implants, surface, found.fit.pose, marks)
+    shown = restored_skull(bone, found, implants)
+    result = Reconstruction(status, report, _mask(shells, grid), shells, *shown, plan, inputs)
     tell(1.0, "Done")
     return result
 

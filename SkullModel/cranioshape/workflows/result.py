@@ -1,7 +1,7 @@
 """A finished reconstruction, and its files."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,9 +9,10 @@ import SimpleITK as sitk
 
 from cranioshape.arrays import Floats
 from cranioshape.geometry.surface import Surface, join
+from cranioshape.head.plan import Plan
 from cranioshape.io.meshes import write_stl, write_vtp
 from cranioshape.io.volumes import write_volume
-from cranioshape.workflows.saving import REPORT, save_result
+from cranioshape.workflows.saving import REPORT, Writers, save_result
 
 Status = Literal["ok", "no_defect_found", "unreliable"]
 MASK, STL, SKULL = "implant.nrrd", "implant.stl", "reconstruction.vtp"
@@ -32,6 +33,7 @@ class Reconstruction:
     """The bone as scanned, together with the predicted surfaces."""
     point_arrays: dict[str, Floats]
     """`missing`, `sd_mm` and `variability_mm` for each point of `skull`."""
+    plan: Plan = field(repr=False)
     inputs: tuple[Path, ...] = ()
     """The files that were read, which `save` will not replace."""
 
@@ -40,11 +42,13 @@ class Reconstruction:
 
         An unreliable result gets no STL unless `confirm` says that a person has checked it.
         """
+        save_result(folder, self.writers(confirm), self.report, self.inputs)
+
+    def writers(self, confirm: bool) -> Writers:
         has_stl = bool(self.implants) and (self.status == "ok" or confirm)
         note = "UNRELIABLE" if self.status == "unreliable" else ""
-        writers = {
+        return {
             MASK: lambda path: write_volume(path, self.implant_mask),
             STL: (lambda path: write_stl(path, join(self.implants), note)) if has_stl else None,
             SKULL: lambda path: write_vtp(path, self.skull, self.point_arrays),
         }
-        save_result(folder, writers, self.report, self.inputs)

@@ -23,7 +23,7 @@ def save_result(
     """Write the files, and a report with their digests. An earlier file whose writer is None is removed."""
 
     def write_report(path: Path) -> None:
-        files = {name: _digest(path.with_name(name)) for name, write in writers.items() if write is not None}
+        files = {name: digest(path.with_name(name)) for name, write in writers.items() if write is not None}
         path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
 
     check_destination(Path(folder), [*writers, REPORT], inputs)
@@ -44,7 +44,7 @@ def check_destination(folder: Path, names: Collection[str], inputs: Iterable[Pat
     if digests and not set(digests) <= set(names):
         raise InputError(f"{folder} holds a result of another kind, whose report would be lost. Choose another folder.")
     for path in taken:
-        if not digests or (path.name != REPORT and (path.is_dir() or digests.get(path.name) != _digest(path))):
+        if not digests or (path.name != REPORT and (path.is_dir() or digests.get(path.name) != digest(path))):
             raise InputError(f"{path} was edited or is no earlier result, and would be lost. Choose another folder.")
 
 
@@ -57,6 +57,6 @@ def earlier_report(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
