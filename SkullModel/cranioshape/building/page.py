@@ -1,7 +1,7 @@
 """A build's report as one HTML page with pictures."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 
@@ -9,46 +9,36 @@ import numpy as np
 
 from cranioshape.building.gathering import Gathered
 from cranioshape.building.subject import Subject
+from cranioshape.io.pages import page, table
 from cranioshape.io.pictures import BONE, chart, embedded, section, shaded
 from cranioshape.model.shape import ShapeModel
 
 _MODES, _SD = 4, 3.0
 _MISSING, _CORRUPTED = (110, 160, 220), (225, 70, 40)
-_STYLE = (
-    "body{font:15px sans-serif;margin:2em;max-width:75em}table{border-collapse:collapse}img{max-width:100%}"
-    "td,th{border-top:1px solid #ccc;padding:.3em .8em;text-align:left;vertical-align:top;overflow-wrap:anywhere}"
-    ".refused{color:#b00020}.repaired{color:#9a5b00}"
-)
+_STYLE = ".refused{color:#b00020}.repaired{color:#9a5b00}"
 
 
 def page_of(report: dict[str, Any], models: Mapping[str, ShapeModel], gathered: Mapping[str, Gathered]) -> str:
     counts = Counter(case["outcome"] for case in report["cases"])
     regions = ([escape(name), count] for name, count in report["model"]["regions"].items())
     lines = [
-        f'<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>Model report</title><style>{_STYLE}</style>',
-        "<h1>Model report</h1>",
         f"<p>{counts['used']} cases used, {counts['repaired']} repaired, {counts['refused']} refused. "
         f"This page names and shows each case, so keep it as you keep the scans. {report['software']['use']}</p>",
         *(f"<p><b>Warning:</b> {escape(warning)}</p>" for warning in report["warnings"]),
-        _table(["Region", "Subjects that show it"], regions),
+        table(["Region", "Subjects that show it"], regions),
     ]
     for part, model in models.items():
         lines += _part(part, model, report["quality"][part])
     lines += [
         "<h2>Cases</h2><p>Blue bone was not seen in the scan, and red bone was corrupted; both count as missing. "
         "In the sections the scan is grey and the fit blue.</p>",
-        _table(["Case", "Outcome"], (_case(case, gathered) for case in sorted(report["cases"], key=_refused_first))),
+        table(["Case", "Outcome"], (_case(case, gathered) for case in sorted(report["cases"], key=_refused_first))),
     ]
-    return "\n".join([*lines, "</html>\n"])
+    return page("Model report", lines, _STYLE)
 
 
 def _refused_first(case: dict[str, Any]) -> int:
     return ("refused", "repaired", "used").index(case["outcome"])
-
-
-def _table(heads: list[str], rows: Iterable[list[Any]]) -> str:
-    body = "\n".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
-    return f"<table><tr>{''.join(f'<th>{head}</th>' for head in heads)}</tr>\n{body}</table>"
 
 
 def _part(part: str, model: ShapeModel, quality: dict[str, Any]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial.transform import Rotation
 
 from cranioshape.arrays import Floats
@@ -14,6 +14,8 @@ from cranioshape.geometry.surface import Surface, unit
 
 BONE = (236, 226, 200)
 _LIGHT = unit(np.array([0.3, -0.87, 0.39]))
+_RAMP = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])  # viridis
+_INSIDE_LIGHT = 0.45
 _LINE_COLOURS = ("#111111", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c6d31")
 
 
@@ -36,6 +38,73 @@ def shaded(
         points[surface.cells[shown]][..., ::2].reshape(-1, 6).tolist(), fills.tolist(), strict=True
     ):
         draw.polygon(corners, tuple(fill))
+    return picture
+
+
+def dotted(points: Floats, normals: Floats, colours: Floats, towards: Floats, pixels: int, width: float) -> Image.Image:
+    """A view of a surface's points (N, 3) in LPS, which is quick even for a million. The patient's sides are marked.
+
+    It is `width` mm wide around the origin, seen from the unit vector `towards`. The points must lie under two pixels
+    apart. `colours` (N, 3) are from 0 to 255.
+    """
+    up = np.array([0.0, 0.0, 1.0] if abs(towards[2]) < 0.9 else [0.0, -1.0, 0.0])
+    right = unit(np.cross(up, towards))
+    rotation = np.array([right, -towards, np.cross(towards, right)])
+    across, depth, upward = rotation.astype(np.float32) @ points.T.astype(np.float32)
+    side = pixels + 4  # what falls outside collects in a border, which is cut off
+    rows, columns = ((axis * (pixels / width) + side / 2).clip(0, side - 2).astype(int) for axis in (-upward, across))
+    # The nearest point of a pixel has the least key, whose low bits are its number.
+    keys = ((depth - depth.min()) * 100).astype(np.int64) << 32 | np.arange(len(points))
+    nearest = np.full(side * side, np.iinfo(np.int64).max)
+    np.minimum.at(nearest, rows * side + columns, keys)
+    square = nearest.reshape(side, side)
+    square = np.minimum(square[1:], square[:-1])
+    square = np.minimum(square[:, 1:], square[:, :-1])[1:-2, 1:-2]
+    drawn = square < np.iinfo(np.int64).max
+    shown = square[drawn] & 0xFFFFFFFF
+    facing = normals[shown] @ rotation.T
+    light = (0.35 + 0.65 * np.abs(facing @ _LIGHT)) * np.where(facing[:, 1] > 0.3, _INSIDE_LIGHT, 1)
+    canvas = np.full((pixels, pixels, 3), 255, np.uint8)
+    canvas[drawn] = light[:, None] * colours[shown]
+    picture = Image.fromarray(canvas)
+    _mark_sides(picture, right, towards)
+    return picture
+
+
+def _mark_sides(picture: Image.Image, right: Floats, towards: Floats) -> None:
+    """L and R at the edges where those sides are. From one side: its letter on top, and A and P at the edges."""
+    draw, font, size = ImageDraw.Draw(picture), ImageFont.load_default(picture.width // 15), picture.width
+    if abs(right[0]) > 0.5:
+        letters = "RL" if right[0] > 0 else "LR"
+    else:
+        letters = "AP" if right[1] > 0 else "PA"
+        draw.text(
+            (size / 2, size / 22),
+            "L" if towards[0] > 0 else "R",
+            "black",
+            font,
+            "mm",
+            stroke_width=2,
+            stroke_fill="white",
+        )
+    for letter, column in zip(letters, (size / 22, size - size / 22), strict=True):
+        draw.text((column, size / 2), letter, "black", font, "mm", stroke_width=2, stroke_fill="white")
+
+
+def ramped(values: Floats, top: float) -> Floats:
+    """Colours (N, 3) for values from zero to `top`."""
+    return np.column_stack([np.interp(values, np.linspace(0, top, len(_RAMP)), channel) for channel in _RAMP.T])
+
+
+def legend(top: float, title: str, height: int) -> Image.Image:
+    """The colours of `ramped`, as a bar to stand beside a picture."""
+    picture, margin = Image.new("RGB", (110, height), "white"), height // 6
+    bar = ramped(np.linspace(top, 0, height - 2 * margin), top).astype(np.uint8)
+    picture.paste(Image.fromarray(np.repeat(bar[:, None], 18, axis=1)), (12, margin))
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(14)
+    draw.text((4, margin - 22), title, "black", font, "lm")
+    for share in (0, 0.5, 1):
+        draw.text((36, height - margin - share * len(bar)), f"{share * top:g}", "black", font, "lm")
     return picture
 
 
