@@ -13,6 +13,7 @@ from cranioshape.io.conventions import require_text
 from cranioshape.io.folder import write_together
 
 REPORT = "report.json"
+CASE_FILES = "case_files"  # the key of a report that lists the files which are named after the case
 SOFTWARE = {"name": "CranioShape", "version": __version__, "use": "Research software, not a medical device."}
 Writers = Mapping[str, Callable[[Path], object] | None]
 
@@ -26,8 +27,21 @@ def save_result(
         files = {name: digest(path.with_name(name)) for name, write in writers.items() if write is not None}
         path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
 
-    check_destination(Path(folder), [*writers, REPORT], inputs)
-    write_together(Path(folder), {**writers, REPORT: write_report})
+    names = with_earlier(folder, [*writers, REPORT])
+    check_destination(Path(folder), names, inputs)
+    write_together(Path(folder), {**dict.fromkeys(names), **writers, REPORT: write_report})
+
+
+def with_earlier(folder: str | os.PathLike[str], names: Collection[str]) -> list[str]:
+    """The names of a result's files, after those which an earlier result in the folder named after its case.
+
+    These are stale once it is replaced, whatever the new one's label.
+    """
+    report = earlier_report(Path(folder).expanduser())
+    listed = report.get(CASE_FILES)
+    earlier = [name for name in report.get("files", ()) if isinstance(listed, list) and name in listed]
+    # A report is only a file: no name in it may lead out of its folder.
+    return [*(name for name in earlier if name not in names and Path(name).name == name), *names]
 
 
 def check_destination(folder: Path, names: Collection[str], inputs: Iterable[Path] = ()) -> None:
@@ -44,8 +58,15 @@ def check_destination(folder: Path, names: Collection[str], inputs: Iterable[Pat
     if digests and not set(digests) <= set(names):
         raise InputError(f"{folder} holds a result of another kind, whose report would be lost. Choose another folder.")
     for path in taken:
-        if not digests or (path.name != REPORT and (path.is_dir() or digests.get(path.name) != digest(path))):
+        if not digests or (path.name != REPORT and not _is_as_written(path, digests)):
             raise InputError(f"{path} was edited or is no earlier result, and would be lost. Choose another folder.")
+
+
+def _is_as_written(path: Path, digests: Mapping[str, str]) -> bool:
+    """On Windows and macOS, a label in other capitals names the same file."""
+    spellings = [name for name in digests if name.casefold() == path.name.casefold() and path.with_name(name).exists()]
+    known = [digests[name] for name in spellings if path.samefile(path.with_name(name))]
+    return path.is_file() and digest(path) in known
 
 
 def earlier_report(folder: Path) -> dict[str, Any]:
