@@ -21,6 +21,7 @@ from cranioshape.gp.process import GaussianProcess as GaussianProcess
 from cranioshape.gp.regression import Observations as Observations
 from cranioshape.gp.splines import BSpline as BSpline
 from cranioshape.gp.splines import Multiscale as Multiscale
+from cranioshape.head.design.settings import Design as Design
 from cranioshape.io.landmarks import read_landmarks as read_landmarks
 from cranioshape.io.landmarks import read_uncertainties as read_uncertainties
 from cranioshape.io.landmarks import write_landmarks as write_landmarks
@@ -32,6 +33,8 @@ from cranioshape.io.models import save_model as save_model
 from cranioshape.model.deformation import DeformationModel as DeformationModel
 from cranioshape.model.shape import ShapeModel as ShapeModel
 from cranioshape.workflows.demons import demons as demons
+from cranioshape.workflows.design import design as design
+from cranioshape.workflows.export import DesignedImplants as DesignedImplants
 from cranioshape.workflows.fit import Completion as Completion
 from cranioshape.workflows.fit import ModelFit as ModelFit
 from cranioshape.workflows.fit import complete as complete
