@@ -60,7 +60,7 @@ def texture(dimension, move=np.asarray):
 
 def some_pose(dimension, seed, scale=1.0):
     rng = np.random.default_rng(seed)
-    turn = Rotation.random(rng=rng) if dimension == 3 else Rotation.from_rotvec([0, 0, rng.uniform(1, 5)])
+    turn = Rotation.random(random_state=rng) if dimension == 3 else Rotation.from_rotvec([0, 0, rng.uniform(1, 5)])
     return cranioshape.Pose(turn.as_matrix()[:dimension, :dimension], rng.normal(0, 100, dimension), scale)
 
 

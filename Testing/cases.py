@@ -18,7 +18,7 @@ def moved(image, turn, shift):
 def reoriented(image, seed):
     """The same voxels under a header that turns and shifts them at random."""
     rng = np.random.default_rng(seed)
-    return moved(image, Rotation.random(rng=rng).as_matrix(), rng.uniform(-200, 200, 3))[0]
+    return moved(image, Rotation.random(random_state=rng).as_matrix(), rng.uniform(-200, 200, 3))[0]
 
 
 def resampled_upright(image, spacing=0.7):

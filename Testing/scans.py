@@ -40,7 +40,7 @@ def shading(image, seed, strength):
     """A smooth field whose logarithm changes by about twice the strength across a head."""
     rng, points = np.random.default_rng(seed), voxel_centres(image)
     points = (points - points.mean((0, 1, 2), dtype=float)).astype(np.float32) / 90
-    way, spot = Rotation.random(2, rng=rng).apply([1.0, 0, 0]).astype(np.float32)
+    way, spot = Rotation.random(2, random_state=rng).apply([1.0, 0, 0]).astype(np.float32)
     return np.exp(strength * (0.7 * points @ way + 0.8 * np.exp(-((points - 0.6 * spot) ** 2).sum(-1))))
 
 

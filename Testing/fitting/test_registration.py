@@ -29,7 +29,7 @@ def fitted(model, target):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_known_shape_is_recovered_in_any_pose_despite_a_hole_and_clutter(model, seed):
     rng = np.random.default_rng(seed)
-    shape, pose = model.sample(rng), Pose(Rotation.random(rng=rng).as_matrix(), rng.normal(0, 200, 3))
+    shape, pose = model.sample(rng), Pose(Rotation.random(random_state=rng).as_matrix(), rng.normal(0, 200, 3))
     true = shape.moved_to(pose.apply(shape.points))
     clutter = shape.moved_to(pose.apply(shape.points * 0.4 + [0, 30, -110]))
     target = scan(join([true, clutter]), lambda points: np.linalg.norm(points - pose.apply([60, 0, 40]), axis=1) > 40)

@@ -20,12 +20,14 @@ def rng(request):
 
 def odd_grid(rng, shape):
     """Oblique, sheared, uneven, and left-handed half of the time."""
-    steps = (np.diag(rng.uniform(0.4, 2, 3)) + rng.normal(0, 0.05, (3, 3))) @ Rotation.random(rng=rng).as_matrix()
+    steps = (np.diag(rng.uniform(0.4, 2, 3)) + rng.normal(0, 0.05, (3, 3))) @ Rotation.random(
+        random_state=rng
+    ).as_matrix()
     return Grid(shape, rng.normal(0, 100, 3), steps * rng.choice([-1, 1]))
 
 
 def test_align_recovers_a_motion_and_never_mirrors(rng):
-    points, pose = rng.normal(0, 50, (10, 3)), Pose(Rotation.random(rng=rng).as_matrix(), rng.normal(0, 50, 3))
+    points, pose = rng.normal(0, 50, (10, 3)), Pose(Rotation.random(random_state=rng).as_matrix(), rng.normal(0, 50, 3))
     assert align(points, pose.apply(points)).after(pose.inverse()).apply(points) == pytest.approx(points)
     assert np.linalg.det(align(points, points * FLIP_X).rotation) == pytest.approx(1)
 

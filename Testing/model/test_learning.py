@@ -28,7 +28,9 @@ def test_all_modes_together_are_the_sample_covariance(rng):
 def test_procrustes_removes_pose_and_keeps_size(rng):
     shape = rng.normal(0, 10, (20, 3))
     shape -= shape.mean(0)
-    moved = np.array([Rotation.random(rng=rng).apply(shape * size) + rng.normal(0, 30, 3) for size in (1, 1, 2)])
+    moved = np.array(
+        [Rotation.random(random_state=rng).apply(shape * size) + rng.normal(0, 30, 3) for size in (1, 1, 2)]
+    )
     assert generalised_procrustes(moved, start=shape) == pytest.approx(np.array([shape, shape, 2 * shape]))
 
 

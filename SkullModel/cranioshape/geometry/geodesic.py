@@ -54,6 +54,6 @@ class Geodesics:
 
 
 def _with_lengths(links: sparse.csr_array, points: Floats) -> sparse.csr_array:
-    start, end = links.nonzero()
+    start, end = np.array(links.nonzero(), np.int32)  # scipy 1.13's dijkstra takes no wider indices
     lengths = np.linalg.norm(points[start] - points[end], axis=1) + 1e-12
     return sparse.csr_array((lengths, (start, end)), shape=links.shape)
