@@ -1,14 +1,13 @@
 # Slicer leaves out an unlisted file without a word, so the package is listed by pattern.
 file(GLOB_RECURSE package_scripts RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS cranioshape/*.py)
 file(GLOB_RECURSE package_data RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS cranioshape/data/*)
-file(GLOB forms RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS Resources/UI/*.ui)
+file(GLOB_RECURSE resources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS Resources/*.ui Resources/*.svg Resources/*.png)
 list(FILTER package_data EXCLUDE REGEX "\\.pyc?$")
 
 slicerMacroBuildScriptedModule(
   NAME SkullModel
   SCRIPTS SkullModel.py ${package_scripts}
-  RESOURCES Resources/Icons/SkullModel.svg ${forms} cranioshape/py.typed
-    cranioshape/__init__.pyi ${package_data}
+  RESOURCES ${resources} cranioshape/py.typed cranioshape/__init__.pyi ${package_data}
   WITH_GENERIC_TESTS
   )
 

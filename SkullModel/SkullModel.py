@@ -2,27 +2,45 @@
 
 from typing import Any
 
+from slicer.i18n import tr as _
+from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
+from cranioshape.scene.jobs import sweep_abandoned_jobs
 from cranioshape.scene.model_logic import ModelLogic
 from cranioshape.scene.model_panel import ModelPanel
+from cranioshape.scene.sample import register_sample
 from cranioshape.scene.self_tests import check_model, check_segmentation
 
 
 class SkullModel(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
-        parent.title = "Skull Model"
-        parent.categories = ["CranioShape"]
-        parent.dependencies = ["Colors", "Markups", "Models", "Plots", "Segmentations", "Tables", "Volumes"]
-        parent.contributors = ["The CranioShape developers"]
-        parent.helpText = (
+        parent.title = _("Skull Model")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "CranioShape")]
+        parent.dependencies = [
+            "Colors",
+            "Markups",
+            "Models",
+            "Plots",
+            "SampleData",
+            "Segmentations",
+            "Tables",
+            "Texts",
+            "Volumes",
+        ]
+        parent.contributors = [_("The CranioShape developers")]
+        parent.helpText = _(
             "Segments the skull from a CT, a cone-beam CT or a T1 MR, with named bones, landmarks and measurements. "
             "Explores a statistical shape model: its modes, and how much they leave open once some parts are known. "
             "Also builds models, and registers one surface or image to another. "
+            "To try it, load the synthetic skull from the Sample Data module and press Segment. "
             "Research software, not a medical device."
         )
-        parent.acknowledgementText = "The panel names the data from which the model was learned, and its terms."
+        parent.acknowledgementText = _("The panel names the data from which the model was learned, and its terms.")
+        # Not on startupCompleted, which has long passed when the module's folder is dropped on the window.
+        register_sample(self.resourcePath("Icons/SyntheticSkull.png"))
+        sweep_abandoned_jobs()
 
 
 class SkullModelLogic(ModelLogic):
@@ -51,9 +69,9 @@ class SkullModelTest(ScriptedLoadableModuleTest):
 
     def test_modes_move_the_mean(self) -> None:
         check_model(SkullModelLogic())
-        self.delayDisplay("The model passed")
+        self.delayDisplay(_("The model passed"))
 
     def test_synthetic_skull_is_segmented(self) -> None:
-        self.delayDisplay("Segmenting a synthetic skull")
+        self.delayDisplay(_("Segmenting a synthetic skull"))
         check_segmentation(SkullModelLogic().segmenter)
-        self.delayDisplay("The segmentation passed")
+        self.delayDisplay(_("The segmentation passed"))

@@ -24,7 +24,7 @@ LEVELS = [
     {"__init__", "__main__"},
 ]
 BUNDLED = {"numpy", "scipy", "SimpleITK", "vtkmodules", "pydicom", "PIL"}
-ONLY_IN = {"scene": {"slicer", "qt", "ctk"}, "cli": {"tqdm", "distributed"}, "io": {"h5py"}}
+ONLY_IN = {"scene": {"slicer", "qt", "ctk", "SampleData"}, "cli": {"tqdm", "distributed"}, "io": {"h5py"}}
 
 
 def level(part):

@@ -25,6 +25,7 @@ MODULE_LOGICS = {
     "Transforms": slicer.vtkSlicerTransformLogic,
     "Plots": slicer.vtkSlicerPlotsLogic,
     "Tables": slicer.vtkSlicerTablesLogic,
+    "Texts": slicer.vtkSlicerTextsLogic,
 }
 PANEL_SIZE = (460, 720)
 

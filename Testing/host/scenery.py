@@ -4,8 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
-from vtkmodules.vtkCommonTransforms import vtkTransform
+from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform, vtkTransform
 
 FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and RAS
 
@@ -42,6 +43,23 @@ def put_under_transforms(*nodes):
         node.SetAndObserveTransformNodeID(inner.GetID())
     rotation = slicer.util.arrayFromVTKMatrix(turn.GetMatrix())[:3, :3]
     return lambda points: points @ rotation.T + shift.GetPosition()
+
+
+def put_under_a_warp(*nodes):
+    """Put nodes under a shift that bends space by some mm. Returns the function from their RAS to the world's."""
+    start, end, warp = vtkPoints(), vtkPoints(), vtkThinPlateSplineTransform()
+    corners = np.vstack([100.0 * np.eye(3), -100.0 * np.eye(3), np.zeros(3)])
+    for corner, bend in zip(corners, np.random.default_rng(0).normal(0, 6, corners.shape), strict=True):
+        start.InsertNextPoint(corner)
+        end.InsertNextPoint(corner + bend + (20, -15, 10))
+    warp.SetSourceLandmarks(start)
+    warp.SetTargetLandmarks(end)
+    warp.SetBasisToR()
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    transform.SetAndObserveTransformToParent(warp)
+    for node in nodes:
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    return lambda points: np.apply_along_axis(warp.TransformDoublePoint, -1, points)
 
 
 def mask_centre_lps(image):

@@ -14,6 +14,7 @@ from PIL import Image, ImageQt
 from PySide6.QtTest import QTest
 
 from host import Application, user
+from host.finder import module_scripts
 from host.pythonqt import native
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -61,6 +62,7 @@ def segmentation(app, folder):
 def exploration(app, folder):
     panel = app.open_panel("SkullModel")
     panel.segmenter.ui.section.collapsed = True
+    user.unfold(panel.ui.models)
     user.press(panel.ui.showButton)
     explore, pins = panel.explore.ui, panel.pins.ui
     if "Named bones" in user.entries(explore.viewBox):
@@ -84,7 +86,7 @@ def exploration(app, folder):
 def main(scratch, folder, pictures):
     scenes = {"SkullReconstruct": reconstruction, "SkullModelSegment": segmentation, "SkullModel": exploration}
     app = Application(scratch)
-    app.load_modules([ROOT / name / f"{name}.py" for name in ("SkullReconstruct", "SkullModel")])
+    app.load_modules(module_scripts(ROOT))
     app.three_d.node.SetBoxVisible(False)
     app.three_d.node.SetAxisLabelsVisible(False)
     for name in pictures or scenes:

@@ -11,6 +11,9 @@ class ScriptedLoadableModule:
     def __init__(self, parent):
         self.parent, self.moduleName = parent, type(self).__name__
 
+    def resourcePath(self, filename):
+        return str(Path(self.parent.path).parent / "Resources" / filename)
+
     def runTest(self, msec=100, **kwargs):
         getattr(sys.modules[self.__module__], f"{self.moduleName}Test")().runTest(**kwargs)
 

@@ -9,6 +9,7 @@ from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 
 import host
 from host import user
+from host.finder import module_scripts
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -16,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 @pytest.fixture(scope="session")
 def application(tmp_path_factory):
     started = host.Application(tmp_path_factory.mktemp("Slicer home é"))
-    started.load_modules([ROOT / name / f"{name}.py" for name in ("SkullReconstruct", "SkullModel")])
+    started.load_modules(module_scripts(ROOT)[::-1])  # SkullModel, which carries the package, need not be first
     return started
 
 
@@ -42,10 +43,8 @@ def panel(app):
 
 
 @pytest.fixture(scope="session")
-def case():
-    from cranioshape.workflows.demo import synthetic_case
-
-    return synthetic_case()
+def case(synthetic):
+    return synthetic
 
 
 @pytest.fixture
@@ -73,6 +72,7 @@ def toy_file(tmp_path_factory):
 def toy_panel(app, toy_file):
     """SkullModel's panel, with a small jointed model."""
     opened = app.open_panel("SkullModel")
+    user.unfold(opened.ui.models)
     with user.answering(toy_file):
         user.press(opened.ui.openButton)
     return opened

@@ -11,12 +11,14 @@ import pytest
 import qt
 import slicer
 
-from host import scripted
+from host import i18n, scripted
+from host.finder import module_scripts
 from host.vocabulary import VOCABULARY, members
+from test_architecture import imported_names
 
 ROOT = Path(__file__).resolve().parents[2]
 UI_FILES = sorted(ROOT.glob("*/Resources/UI/*.ui"))
-SOURCES = [*ROOT.glob("Skull*/*.py"), *ROOT.glob("SkullModel/cranioshape/scene/**/*.py")]
+SOURCES = [*module_scripts(ROOT), *ROOT.glob("SkullModel/cranioshape/scene/**/*.py")]
 PANELS = {
     "SkullModel": ["model_panel.py"],
     "SkullModelSegment": ["segment_section.py", "progress.py"],
@@ -98,6 +100,8 @@ def test_the_stand_in_base_classes_are_real(listing):
         for method, function in vars(getattr(scripted, name)).items():
             if inspect.isfunction(function):
                 assert str(inspect.signature(function)) == real["methods"][method]
+    for name, signature in listing.python["slicer.i18n"]["functions"].items():
+        assert str(inspect.signature(getattr(i18n, name))) == signature
 
 
 @pytest.mark.parametrize("ui_file", UI_FILES, ids=lambda path: path.name)
@@ -152,3 +156,41 @@ def test_the_source_names_only_what_slicer_has(app, listing):
     assert below("slicer.util.") <= set(listing.python["slicer.util"]["functions"]) - set(too_new)
     application = "qSlicerApplication"
     assert below("slicer.app.") <= listing.callables(application) | listing.names(application, "properties")
+
+
+def too_new_in(source, too_new):
+    """The modules, functions, classes and keywords of Slicer's that a source uses and 5.10 lacks."""
+    nodes = list(ast.walk(ast.parse(source)))
+    names = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)} | set(imported_names(source))
+    absent = [
+        *too_new["python_modules"],
+        *(f"{root}.{each}" for each in too_new["classes"] for root in ("ctk", "slicer")),
+    ]
+    absent += [f"{module}.{name}" for module, listed in too_new["python_names"].items() for name in listed]
+    found = {each for each in absent for name in names if f"{name}.".startswith(f"{each}.")}
+    for module, functions in too_new["older_python_signatures"].items():
+        for call in (node for node in nodes if isinstance(node, ast.Call)):
+            if signature := functions.get(ast.unparse(call.func).removeprefix(f"{module}.")):
+                known = [each.strip().partition("=")[0] for each in signature.strip("()").split(",")]
+                if len(call.args) > len(known) or any(each.arg not in known for each in call.keywords):
+                    found.add(ast.unparse(call.func))
+    return found
+
+
+def test_nothing_is_too_new_for_slicer_5_10(listing):
+    assert {name for path in SOURCES for name in too_new_in(path.read_bytes(), listing.too_new)} == set()
+    used = {*VOCABULARY, *(kind for file in UI_FILES for kind in widget_classes(file).values())}
+    assert not used & set(listing.too_new["classes"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from slicer.packaging import pip_ensure",
+        "from slicer.util import executePythonModule",
+        "ctk.ctkSplitter()",
+        "slicer.util.launchConsoleProcess([], blocking=False)",
+    ],
+)
+def test_what_is_too_new_is_caught(listing, line):
+    assert too_new_in(line, listing.too_new)

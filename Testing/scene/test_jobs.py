@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 import slicer
 
 from cranioshape import InputError
-from cranioshape.scene.jobs import JobError
+from cranioshape.scene.jobs import Job, JobError, sweep_abandoned_jobs
 from host import user
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
@@ -19,6 +20,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the worke
 
 def children(pid):
     return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def runs(pid, module):
+    return f"cranioshape.scene.{module} ".encode() in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+def descendants(pid):
+    return [each for child in children(pid) for each in (child, *descendants(child))]
 
 
 def alive(pid):
@@ -34,7 +43,7 @@ def held_worker(app, ui, button):
     before = set(children(os.getpid()))
     user.press(button)
     user.wait_until(lambda: ui.progressLabel.text != "Starting")
-    [launcher] = set(children(os.getpid())) - before
+    [launcher] = [pid for pid in set(children(os.getpid())) - before if runs(pid, "worker")]
     [interpreter] = children(launcher)
     os.kill(interpreter, signal.SIGSTOP)
     assert list(app.temporary.glob("*/input.nrrd"))
@@ -87,6 +96,80 @@ def test_ending_the_work(app, panel, worker, ending):
     assert not list(app.temporary.iterdir())
     assert panel.logic.shown is None
     assert panel.ui.errorLabel.text == ""
+
+
+def test_closing_the_scene_ends_a_job_of_the_console(app, load, case):
+    logic, before = sys.modules["SkullModel"].SkullModelLogic().segmenter, set(descendants(os.getpid()))
+    logic.start(load(case.defective, "head"))
+    user.wait_until(lambda: logic.progress()[1] != "Starting")
+    started = set(descendants(os.getpid())) - before
+    assert started
+    slicer.mrmlScene.Clear(False)
+    assert not logic.running
+    assert not list(app.temporary.iterdir())
+    user.wait_until(lambda: not any(map(alive, started)))
+
+
+# A Slicer with a job, which says when the job has got as far as asked, and quits when its input closes.
+ANOTHER_SLICER = """
+    import signal, sys, time, types
+    from pathlib import Path
+    from unittest.mock import Mock
+
+    sys.modules["slicer"] = Mock(app=types.SimpleNamespace(temporaryPath=sys.argv[1]))
+    sys.modules["slicer.i18n"] = Mock(tr=str)
+    from cranioshape.scene.jobs import Job
+
+    job = Job("test")
+    (job.folder / "input.nrrd").write_text("patient data")
+    if sys.argv[2] != "writing":
+        job.start(signal.pause if sys.argv[2] == "working" else dict, {})
+    while sys.argv[2] == "finished" and job.running:
+        time.sleep(0.02)
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+@contextmanager
+def another_slicer(app, stage):
+    """Yields its process, and those that it has started."""
+    command = [sys.executable, "-c", textwrap.dedent(ANOTHER_SLICER), app.temporary, stage]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        user.wait_until(lambda: all(map(children, children(process.pid))))  # each launcher has its interpreter
+        started = descendants(process.pid)
+        assert list(app.temporary.glob("*/input.nrrd"))
+        try:
+            yield process, started
+        finally:
+            for pid in filter(alive, started):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("stage", "ending"), [("writing", "kill"), ("working", "kill"), ("finished", "kill"), ("working", "quit")]
+)
+def test_a_slicer_that_ends_leaves_no_process_and_no_file(app, stage, ending):
+    with another_slicer(app, stage) as (process, started):
+        process.kill() if ending == "kill" else process.stdin.close()
+        process.wait()
+        user.wait_until(lambda: not any(map(alive, started)))
+    assert not list(app.temporary.iterdir())
+
+
+def test_the_next_start_deletes_what_a_power_cut_left_and_no_living_job(app):
+    own = Job("test")
+    with another_slicer(app, "working") as (process, started):
+        sweep_abandoned_jobs()
+        assert len(list(app.temporary.iterdir())) == 2
+        for pid in (*started, process.pid):
+            os.kill(pid, signal.SIGKILL)
+    assert list(app.temporary.glob("*/input.nrrd"))
+    sys.modules["SkullModel"].SkullModel(slicer.modules.skullmodel)
+    assert list(app.temporary.iterdir()) == [own.folder]
+    own.close()
 
 
 def test_a_worker_that_dies_is_an_error(panel, worker):

@@ -15,6 +15,7 @@ from small_models import small_model
 def panel(app):
     opened = app.open_panel("SkullModel")
     assert not opened.explore.ui.section.visible
+    user.unfold(opened.ui.models)
     assert not opened.ui.saveButton.enabled
     user.press(opened.ui.showButton)
     return opened

@@ -129,9 +129,29 @@ def test_a_named_part_is_pinned(panel, toy, entry, array, value):
     assert np.allclose(shown_lps(panel), toy.mean.points, atol=1e-3)
 
 
-def test_an_roi_pins_what_the_views_show_in_it(panel, toy):
+MOVES = pytest.mark.parametrize("put_under", [scenery.put_under_transforms, scenery.put_under_a_warp])
+
+
+@MOVES
+def test_positions_are_in_world_coordinates_also_in_a_reopened_scene(panel, toy, reopen, put_under):
+    vertex = toy.landmarks["nasion"].vertex
+    shown = put_under(panel.logic.skull)(FLIP * toy.mean.points[vertex])
+    name = panel.logic.pins.pin_point(shown)
+    assert panel.logic.exploration.pins[0].vertices == [vertex]
+    panel.logic.pins.move(name, shown + 2)
+    assert panel.logic.pin_points.GetNthControlPointPositionWorld(0) == pytest.approx(shown + 2, abs=0.01)
+
+    again = reopen()
+
+    again.logic.pin_points.SetNthControlPointPositionWorld(0, *(shown - 3))
+    followed = display.in_world(FLIP * shown_lps(again)[[vertex]], again.logic.skull)[0]
+    assert followed == pytest.approx(shown - 3, abs=0.3)
+
+
+@MOVES
+def test_an_roi_pins_what_the_views_show_in_it(panel, toy, put_under):
     pin(panel, "landmark", "chin")
-    to_world = scenery.put_under_transforms(panel.logic.skull)
+    to_world = put_under(panel.logic.skull)
     chin = to_world(FLIP * toy.mean.points[toy.landmarks["chin"].vertex])
     assert panel.logic.pin_points.GetNthControlPointPositionWorld(0) == pytest.approx(chin)
     user.press(panel.pins.ui.boxButton)

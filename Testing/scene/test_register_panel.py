@@ -60,13 +60,14 @@ def register(ui, **names):
     assert ui.errorLabel.text == ""
 
 
-def test_a_model_under_transforms_lands_on_the_target_and_a_scene_keeps_that(panel, ui, reopen):
+@pytest.mark.parametrize("put_under", [scenery.put_under_transforms, scenery.put_under_a_warp])
+def test_a_model_under_transforms_lands_on_the_target_and_a_scene_keeps_that(panel, ui, reopen, put_under):
     source, _ = add_blob("source"), add_blob("target", bent_and_posed)
     points = blobs.blob(3).points
     tips = points[[*points.argmax(0), *points.argmin(0)]]
     own, _ = add_points("own", tips), add_points("other", bent_and_posed(tips))
     own.AddControlPoint([0.0, 0.0, 0.0], "lonely")
-    scenery.put_under_transforms(source, own)
+    put_under(source, own)
     before, shown_tips = shown_lps(source), shown_lps(own, tips)
     user.choose(ui.sourcePointsSelector, "own")
     user.choose(ui.targetPointsSelector, "other")

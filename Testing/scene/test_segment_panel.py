@@ -181,7 +181,7 @@ def test_the_nodes_hold_the_files(app, section, result, files, tmp_path):
     assert (app.editor.segmentation, app.editor.source_volume) == (result.segmentation, result.scan)
 
 
-def test_the_views_and_a_reopened_scene(app, section, result, reopen):
+def test_the_views_and_a_reopened_scene(app, section, result, reopen, files, tmp_path):
     ui = section.ui
     picture = app.three_d.picture()
     column, row = app.three_d.pixel_of(segment_voxels_ras(result.segmentation).mean(0))
@@ -208,11 +208,16 @@ def test_the_views_and_a_reopened_scene(app, section, result, reopen):
     assert result.table.GetNumberOfRows() == len(result.report["distances"]) + 1
     assert result.plane.GetNormalWorld() == pytest.approx((-1, 0, 0), abs=1e-3)
     assert np.abs(app.three_d.picture().astype(int) - picture).mean() < 1
-    assert not ui.saveButton.enabled
+    assert save(ui, tmp_path / "out", tmp_path / "out") == (set(FILES), [])
+    assert all((tmp_path / "out" / name).read_bytes() == (files / name).read_bytes() for name in FILES)
     user.choose(ui.viewBox, "Bones")
     assert not legend_of(result.surface).GetVisibility()
     user.tick(ui.uprightCheck, False)
     assert result.scan.GetParentTransformNode() is None
+    erase_half_of_a_bone(result)
+    assert result.edited
+    slicer.mrmlScene.RemoveNode(result.files)
+    assert (ui.saveButton.enabled, "was deleted" in ui.saveLabel.text) == (False, True)
 
 
 def test_edits_are_neither_passed_over_nor_lost(app, section, result, tmp_path):

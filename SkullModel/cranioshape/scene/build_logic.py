@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from slicer.i18n import tr as _
+
 from cranioshape.errors import InputError
 from cranioshape.scene import worker
 from cranioshape.scene.choices import TextChoice, ValueChoice
@@ -35,7 +37,7 @@ def build_folder(output: Path) -> Path:
 class BuildLogic(JobLogic[Built]):
     """`build` waits for the model, and the explorer then shows it. The attributes are the panel's choices."""
 
-    activity = "build"
+    activity = _("build")
     folder = TextChoice()
     reference = TextChoice()
     output = TextChoice()
@@ -73,21 +75,25 @@ class BuildLogic(JobLogic[Built]):
 
         def prepare(_scratch: Path) -> Work[Built]:
             self._built = ""
-            return Work(worker.build, options | paths, lambda _: self._present(file))
+            return Work(worker.build, options | paths, lambda _answer: self._present(file))
 
         self._launch(prepare)
 
     def start_as_chosen(self) -> None:
         for path in filter(None, (self.folder, self.reference, self.output)):
             if not Path(path).expanduser().is_absolute():  # Slicer's working folder is wherever it was installed
-                raise InputError(f"{path} does not say in which folder it lies. Give the whole path.")
+                raise InputError(
+                    _("{path} does not say in which folder it lies. Give the whole path.").format(path=path)
+                )
         self.start(self.folder, self.output, reference=self.reference, scale=self.scale)
 
     def _present(self, file: Path) -> Built:
         self._built = str(file)
         self._explorer.open(file)
         if (built := self.shown) is None:
-            raise OSError(f"The model was built, but its report in {build_folder(file)} cannot be read.")
+            raise OSError(
+                _("The model was built, but its report in {folder} cannot be read.").format(folder=build_folder(file))
+            )
         return built
 
 

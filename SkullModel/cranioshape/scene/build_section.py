@@ -3,14 +3,16 @@
 from typing import Any
 
 import qt
+from slicer.i18n import tr as _
 
 from cranioshape.scene import wording
 from cranioshape.scene.build_logic import BuildLogic, Built
 from cranioshape.scene.panel import Form
 from cranioshape.scene.progress import JobProgress
 
-_COLUMNS = "name", "outcome", "detail"
+_OUTCOMES = {"refused": _("refused"), "repaired": _("repaired"), "used": _("used")}
 _WORST_FIRST = {"refused": 0, "repaired": 1, "used": 2}
+_FORMAT = "CranioShape (*.npz)"  # untranslated
 _NAME_PIXELS = 130  # fixed, or one long path would push the outcomes out of sight
 
 
@@ -54,8 +56,8 @@ class BuildSection(Form):
         """Cells are plain text. They get no tool tips, in which Qt would read a file's name as HTML."""
         self.ui.casesTable.setRowCount(len(cases))
         for row, case in enumerate(sorted(cases, key=lambda case: _WORST_FIRST[case["outcome"]])):
-            for column, key in enumerate(_COLUMNS):
-                self.ui.casesTable.setItem(row, column, qt.QTableWidgetItem(case[key]))
+            for column, text in enumerate((case["name"], _OUTCOMES[case["outcome"]], case["detail"])):
+                self.ui.casesTable.setItem(row, column, qt.QTableWidgetItem(text))
         self.ui.casesTable.setColumnWidth(0, _NAME_PIXELS)
         self.ui.casesTable.resizeColumnToContents(1)
         self.ui.casesTable.resizeRowsToContents()
@@ -65,20 +67,20 @@ class BuildSection(Form):
             setattr(self.logic, choice, text)
 
     def _on_folder(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.ui.inputs, "The folder of cases", self.logic.folder):
+        if folder := qt.QFileDialog.getExistingDirectory(self.ui.inputs, _("The folder of cases"), self.logic.folder):
             self.logic.folder = folder
 
     def _on_reference(self) -> None:
-        if file := qt.QFileDialog.getOpenFileName(self.ui.inputs, "A mesh, mask or model", self.logic.reference):
+        if file := qt.QFileDialog.getOpenFileName(self.ui.inputs, _("A mesh, mask or model"), self.logic.reference):
             self.logic.reference = file
 
     def _on_atlas(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.ui.inputs, "The folder of atlas bones"):
+        if folder := qt.QFileDialog.getExistingDirectory(self.ui.inputs, _("The folder of atlas bones")):
             self.logic.reference = folder
 
     def _on_output(self) -> None:
         start = self.logic.output or "model.npz"
-        if file := qt.QFileDialog.getSaveFileName(self.ui.inputs, "The new model", start, "CranioShape (*.npz)"):
+        if file := qt.QFileDialog.getSaveFileName(self.ui.inputs, _("The new model"), start, _FORMAT):
             self.logic.output = file if file.lower().endswith(".npz") else f"{file}.npz"
 
     def _on_scale(self, scale: bool) -> None:
@@ -96,4 +98,8 @@ class BuildSection(Form):
             if built and not (
                 built.page.is_file() and qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(built.page)))
             ):
-                self.show_error(f"{built.page} could not be opened. Check that it exists, and open it in a browser.")
+                self.show_error(
+                    _("{file} could not be opened. Check that it exists, and open it in a browser.").format(
+                        file=built.page
+                    )
+                )

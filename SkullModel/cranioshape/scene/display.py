@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
@@ -97,7 +98,7 @@ def colour_by_name(model: Node, array: str, title: str, names: Sequence[str]) ->
 def colour_cells(model: Node, array: str, names: Sequence[str], colours: Sequence[Sequence[float]]) -> None:
     """Colour a model by a cell array of indices into named colours, without a legend."""
     _hide_legend(model)
-    table = model.GetNodeReference(_NAMES) or slicer.mrmlScene.AddNode(_new_table("CranioShape names"))
+    table = model.GetNodeReference(_NAMES) or slicer.mrmlScene.AddNode(_new_table(_("CranioShape names")))
     model.SetNodeReferenceID(_NAMES, table.GetID())
     table.SetNumberOfColors(len(names))
     table.GetLookupTable().SetTableRange(0, len(names))
@@ -163,14 +164,14 @@ def _colour_table() -> Node:
     for table in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
         if table.GetAttribute(mark):
             return table
-    table = _new_table("CranioShape variability")
+    table = _new_table(_("CranioShape variability"))
     table.SetAttribute(mark, "1")
     table.SetNumberOfColors(_COLOURS)
-    table.SetColor(0, "scanned bone", *BONE, 1.0)
+    table.SetColor(0, _("scanned bone"), *BONE, 1.0)
     stops = np.linspace(1, _COLOURS - 1, len(_RAMP))
     for index in range(1, _COLOURS):
         colour = (float(np.interp(index, stops, channel)) for channel in zip(*_RAMP, strict=True))
-        table.SetColor(index, f"level {index}", *colour, 1.0)
+        table.SetColor(index, _("level {index}").format(index=index), *colour, 1.0)
     return scene.AddNode(table)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.vtkCommonCore import vtkIntArray, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
@@ -72,11 +73,13 @@ def _content(source: Node, segment_id: str | None) -> Any:
         return faces.GetOutput()
     if isinstance(source, slicer.vtkMRMLScalarVolumeNode):
         return _voxels(source)
-    raise InputError("The input must be a volume, a segmentation or a model. Choose one.")
+    raise InputError(_("The input must be a volume, a segmentation or a model. Choose one."))
 
 
 def _empty(source: Node) -> InputError:
-    return InputError(f"{source.GetName()} is empty. Choose a scan, or its bone as a segment or model.")
+    return InputError(
+        _("{name} is empty. Choose a scan, or its bone as a segment or model.").format(name=source.GetName())
+    )
 
 
 def _voxels(source: Node) -> Any:
@@ -84,7 +87,9 @@ def _voxels(source: Node) -> Any:
     if not image or not image.GetNumberOfPoints() or not image.GetPointData().GetScalars():
         raise _empty(source)
     if image.GetNumberOfScalarComponents() != 1:
-        raise InputError(f"{source.GetName()} has several values in each voxel. Choose a scan or a bone mask.")
+        raise InputError(
+            _("{name} has several values in each voxel. Choose a scan or a bone mask.").format(name=source.GetName())
+        )
     voxels, to_ras = slicer.vtkOrientedImageData(), vtkMatrix4x4()
     voxels.ShallowCopy(image)
     source.GetIJKToRASMatrix(to_ras)
@@ -96,12 +101,18 @@ def _chosen_segments(source: Node, segment_id: str | None) -> list[str]:
     segments = segments_of(source)
     if segment_id:
         if segment_id not in segments:
-            raise InputError(f"{source.GetName()} has no segment with the ID {segment_id}. Choose one of its segments.")
+            raise InputError(
+                _("{name} has no segment with the ID {id}. Choose one of its segments.").format(
+                    name=source.GetName(), id=segment_id
+                )
+            )
         return [segment_id]
     if not segments:
         raise _empty(source)
     if not (bone := bone_segments(source)):
-        raise InputError(f"{source.GetName()} has no visible segment of bone. Show it, or choose its segment.")
+        raise InputError(
+            _("{name} has no visible segment of bone. Show it, or choose its segment.").format(name=source.GetName())
+        )
     return bone
 
 
@@ -122,7 +133,9 @@ def _merged_segments(source: Node, segment_ids: list[str]) -> Any:
     # The mask keeps the scan's whole extent: that is how bone outside the scan is told from a defect.
     extent = slicer.vtkSegmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY
     if not source.GenerateMergedLabelmapForAllSegments(merged, extent, None, chosen, ones):
-        raise InputError(f"{source.GetName()} has no binary labelmap. Create one in the Segmentations module.")
+        raise InputError(
+            _("{name} has no binary labelmap. Create one in the Segmentations module.").format(name=source.GetName())
+        )
     if merged.IsEmpty() or merged.GetScalarRange()[1] < 1:
         raise _empty(source)
     return merged

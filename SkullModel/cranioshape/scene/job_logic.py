@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
+import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from cranioshape.errors import InputError
@@ -38,6 +40,7 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
     def __init__(self) -> None:
         super().__init__()
         self._run: tuple[Job, Work[Outcome]] | None = None
+        self._closing_observer = 0
 
     @property
     def running(self) -> bool:
@@ -52,7 +55,7 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
         job, work = self._current_run()
         if job.running:
             return None
-        self._run = None
+        self._let_go()
         try:
             return work.finish(job.answer())
         except InputError as error:
@@ -78,13 +81,12 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
     def cancel(self) -> None:
         """End the work, if there is any, and delete its temporary files."""
         if self._run is not None:
-            (job, _), self._run = self._run, None
-            job.close()
+            self._let_go().close()
 
     def _launch(self, prepare: Callable[[Path], Work[Outcome]]) -> None:
         """`prepare` writes the inputs into the job's folder."""
         if self.running:
-            raise JobError(f"A {self.activity} is running. Wait for it, or cancel it.")
+            raise JobError(_("A {activity} is running. Wait for it, or cancel it.").format(activity=self.activity))
         job = Job(self.activity)
         try:
             work = prepare(job.folder)
@@ -93,8 +95,18 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
             job.close()
             raise
         self._run = job, work
+        # Here and not in a panel, which a job from the console does not have.
+        self._closing_observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)
+
+    def _on_scene_closing(self, *_event: Any) -> None:
+        self.cancel()
+
+    def _let_go(self) -> Job:
+        job, self._run = self._current_run()[0], None
+        slicer.mrmlScene.RemoveObserver(self._closing_observer)
+        return job
 
     def _current_run(self) -> tuple[Job, Work[Outcome]]:
         if self._run is None:
-            raise JobError(f"No {self.activity} is running.")
+            raise JobError(_("No {activity} is running.").format(activity=self.activity))
         return self._run

@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 import slicer
+from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
 from cranioshape.scene import Node
@@ -16,7 +17,7 @@ def placed_landmarks(points: Node | None) -> list[Landmark]:
     if points is None:
         return []
     if not isinstance(points, slicer.vtkMRMLMarkupsNode):
-        raise InputError("The landmarks must be a point list. Choose one, or none.")
+        raise InputError(_("The landmarks must be a point list. Choose one, or none."))
     placed = []
     for index in range(points.GetNumberOfControlPoints()):
         if points.GetNthControlPointPositionStatus(index) == points.PositionDefined:
@@ -25,8 +26,8 @@ def placed_landmarks(points: Node | None) -> list[Landmark]:
     return placed
 
 
-def new_point_list(name: str = "Landmarks") -> Node:
-    points = add_node("vtkMRMLMarkupsFiducialNode", name)
+def new_point_list(name: str = "") -> Node:
+    points = add_node("vtkMRMLMarkupsFiducialNode", name or _("Landmarks"))
     points.CreateDefaultDisplayNodes()
     return points
 
@@ -35,7 +36,7 @@ def start_placing(points: Node, name: str | None, stem: str = "surface") -> None
     """Make the next click in a view place the named landmark, again if need be, or for None the next numbered one."""
     labels = [points.GetNthControlPointLabel(index) for index in range(points.GetNumberOfControlPoints())]
     if name is None:
-        taken = {label for label, _ in placed_landmarks(points)}
+        taken = {label for label, _position in placed_landmarks(points)}
         name = next(label for n in range(1, len(taken) + 2) if (label := f"{stem}-{n}") not in taken)
     index = labels.index(name) if name in labels else points.AddControlPoint([0.0, 0.0, 0.0], name)
     points.UnsetNthControlPointPosition(index)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import qt
+from slicer.i18n import tr as _
 
 from cranioshape.scene import wording
 from cranioshape.scene.build_section import BuildSection
@@ -15,7 +16,8 @@ from cranioshape.scene.panel import Form, Panel
 from cranioshape.scene.register_section import RegisterSection
 from cranioshape.scene.segment_section import SegmentSection
 
-_FORMATS = "CranioShape (*.npz);;Statismo (*.h5);;Scalismo (*.h5.json)"
+_FORMATS = "CranioShape (*.npz);;Statismo (*.h5);;Scalismo (*.h5.json)"  # untranslated
+_SAVE = {"": _("Save the model…"), "cranium": _("Save the cranium…"), "mandible": _("Save the mandible…")}
 
 
 class ModelPanel(Panel):
@@ -26,15 +28,15 @@ class ModelPanel(Panel):
         self.segmenter, self.explore, self.pins = SegmentSection(), ExploreSection(), PinSection()
         self.registration, self.builder = RegisterSection(), BuildSection()
         self._sections: dict[str, tuple[Form, Any]] = {
-            "Segment": (self.segmenter, self.logic.segmenter),
-            "Explore": (self.explore, self.logic),
-            "Pins": (self.pins, self.logic.pins),
-            "Register": (self.registration, self.logic.registration),
-            "Build": (self.builder, self.logic.builder),
+            "SkullModelSegment": (self.segmenter, self.logic.segmenter),
+            "SkullModelExplore": (self.explore, self.logic),
+            "SkullModelPins": (self.pins, self.logic.pins),
+            "SkullModelRegister": (self.registration, self.logic.registration),
+            "SkullModelBuild": (self.builder, self.logic.builder),
         }
         for name, (section, logic) in self._sections.items():
             place = self.ui.firstSection if section is self.segmenter else self.ui.sections
-            section.build(self.resourcePath(f"UI/SkullModel{name}.ui"), place.layout(), logic)
+            section.build(self.resourcePath(f"UI/{name}.ui"), place.layout(), logic)
         self.ui.showButton.connect("clicked()", self._on_skull)
         self.ui.openButton.connect("clicked()", self._on_open)
         self.ui.saveButton.connect("clicked()", self._on_save)
@@ -43,7 +45,7 @@ class ModelPanel(Panel):
         self.logic.segmenter.source = self.logic.segmenter.source or only_volume()
 
     def cleanup(self) -> None:
-        for section, _ in self._sections.values():
+        for section, _logic in self._sections.values():
             section.cleanup()
         super().cleanup()
 
@@ -58,7 +60,7 @@ class ModelPanel(Panel):
         self.ui.saveButton.enabled = self.ui.about.visible = self.ui.termsLabel.visible = ready
         self.ui.savedLabel.text, self.ui.savedLabel.visible = self._saved_note, bool(self._saved_note)
         if ready:
-            self.ui.saveButton.text = "Save as pinned…" if logic.pins.names else f"Save the {logic.part or 'model'}…"
+            self.ui.saveButton.text = _("Save as pinned…") if logic.pins.names else _SAVE[logic.part]
             self.ui.termsLabel.text = wording.model_headline(logic.model, Path(logic.model_file).name)
             self.ui.infoLabel.text = wording.model_origin(logic.model.info)
 
@@ -68,8 +70,9 @@ class ModelPanel(Panel):
     def _on_open(self) -> None:
         from cranioshape.io.models import MODEL_ENDINGS  # loads scipy, which Slicer's start should not wait for
 
-        kinds = f"Shape models ({' '.join(f'*{ending}' for ending in MODEL_ENDINGS)});;All files (*)"
-        if file := qt.QFileDialog.getOpenFileName(self.ui.openButton, "Open a shape model", "", kinds):
+        patterns = " ".join(f"*{ending}" for ending in MODEL_ENDINGS)
+        kinds = ";;".join([_("Shape models") + f" ({patterns})", _("All files") + " (*)"])
+        if file := qt.QFileDialog.getOpenFileName(self.ui.openButton, _("Open a shape model"), "", kinds):
             self._open(file)
 
     def _open(self, file: str | None) -> None:
@@ -78,7 +81,7 @@ class ModelPanel(Panel):
             self.logic.open(file)
 
     def _on_save(self) -> None:
-        if file := qt.QFileDialog.getSaveFileName(self.ui.saveButton, "Save the shape model", "model.npz", _FORMATS):
+        if file := qt.QFileDialog.getSaveFileName(self.ui.saveButton, _("Save the shape model"), "model.npz", _FORMATS):
             with self.acting():
                 self._saved_note = ""
-                self._saved_note = "\n".join([f"Saved {file}.", *self.logic.save(file)])
+                self._saved_note = "\n".join([_("Saved {file}.").format(file=file), *self.logic.save(file)])

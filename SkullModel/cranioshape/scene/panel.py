@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from vtkmodules.vtkCommonCore import vtkCommand
 
@@ -106,7 +107,9 @@ class Form:
         except (InputError, JobError, OSError) as error:
             self.show_error(str(error))
         except Exception as error:
-            self.show_error(f"Something went wrong: {error!r}. Slicer's error log has the details.")
+            self.show_error(
+                _("Something went wrong: {error}. Slicer's error log has the details.").format(error=repr(error))
+            )
             raise
         finally:
             self.refresh()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 
 import cranioshape
@@ -53,7 +54,7 @@ class Registered:
 class RegisterLogic(JobLogic[Registered]):
     """`register` waits for the result. The attributes are the panel's choices."""
 
-    activity = "registration"
+    activity = _("registration")
     source = NodeChoice()
     target = NodeChoice()
     source_landmarks = NodeChoice()
@@ -85,7 +86,7 @@ class RegisterLogic(JobLogic[Registered]):
         Of a segmentation, its `bone_segments` count. A source that an earlier result has moved is first put back.
         """
         if source is target:
-            raise InputError("The source and the target are the same node. Choose two.")
+            raise InputError(_("The source and the target are the same node. Choose two."))
 
         def prepare(folder: Path) -> Work[Registered]:
             put_back(source)
@@ -121,7 +122,8 @@ class RegisterLogic(JobLogic[Registered]):
             both.Concatenate(step)
         node.SetAndObserveTransformToParent(both)
         node.SetAttribute(_REPORT, json.dumps(report))
-        node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{'POOR ' * report['match']['poor']}{node.GetName()}"))
+        name = _("POOR {name}").format(name=node.GetName()) if report["match"]["poor"] else node.GetName()
+        node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
         result = Registered(slicer.mrmlScene.AddNode(node))
         result.apply()
         self.transform = node
@@ -138,14 +140,14 @@ def put_back(source: Node | None) -> None:
 def _pairs(own: Node | None, other: Node | None) -> tuple[Any, Any] | None:
     sets = placed_landmarks(own), placed_landmarks(other)
     if any(sets) and not all(sets):
-        raise InputError("Landmarks come in pairs. Place them on both the source and the target, or on neither.")
+        raise InputError(_("Landmarks come in pairs. Place them on both the source and the target, or on neither."))
     return sets if any(sets) else None
 
 
 def _transform_from(source: Node, target: Node, landmarks: Node | None) -> Node:
     """A node outside the scene that holds the source's transforms as they are now, for the warp to follow."""
     node, parent = slicer.vtkMRMLTransformNode(), source.GetParentTransformNode()
-    node.SetName(f"{source.GetName()} to {target.GetName()}")
+    node.SetName(_("{source} to {target}").format(source=source.GetName(), target=target.GetName()))
     if parent:
         to_world, copy = vtkGeneralTransform(), vtkGeneralTransform()
         parent.GetTransformToWorld(to_world)

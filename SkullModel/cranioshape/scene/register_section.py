@@ -3,6 +3,7 @@
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 
 from cranioshape.scene import Node, wording
 from cranioshape.scene.landmarks import new_point_list, start_placing
@@ -11,14 +12,14 @@ from cranioshape.scene.progress import JobProgress
 from cranioshape.scene.register_logic import RegisterLogic, put_back
 
 _KERNELS = {
-    "": "Automatic (multiscale)",
-    "Gaussian": "Gaussian",
-    "Matern": "Matérn",
-    "Wu": "Wu",
-    "BSpline": "B-spline",
-    "Multiscale": "Multiscale B-spline",
+    "": _("Automatic (multiscale)"),
+    "Gaussian": _("Gaussian"),
+    "Matern": _("Matérn"),
+    "Wu": _("Wu"),
+    "BSpline": _("B-spline"),
+    "Multiscale": _("Multiscale B-spline"),
 }
-_POSES = {"rigid": "Turn and shift", "similarity": "Turn, shift and scale", "fixed": "Keep as it is"}
+_POSES = {"rigid": _("Turn and shift"), "similarity": _("Turn, shift and scale"), "fixed": _("Keep as it is")}
 
 
 class RegisterSection(Form):
@@ -78,11 +79,11 @@ class RegisterSection(Form):
     def _on_place_on_source(self) -> None:
         with self.acting():
             put_back(self.logic.source)  # where it will be when it is registered
-            self.logic.source_landmarks = _placing(self.logic.source_landmarks, "Source landmarks")
+            self.logic.source_landmarks = _placing(self.logic.source_landmarks, _("Source landmarks"))
 
     def _on_place_on_target(self) -> None:
         with self.acting():
-            self.logic.target_landmarks = _placing(self.logic.target_landmarks, "Target landmarks")
+            self.logic.target_landmarks = _placing(self.logic.target_landmarks, _("Target landmarks"))
 
     def _on_register(self) -> None:
         with self.acting():

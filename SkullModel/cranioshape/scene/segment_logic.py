@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 
 import cranioshape
 from cranioshape.errors import InputError
@@ -14,14 +15,14 @@ from cranioshape.scene.explorer.logic import ExploreLogic
 from cranioshape.scene.inputs import write_input
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
 from cranioshape.scene.landmarks import placed_landmarks
-from cranioshape.scene.segment_nodes import BONES, UNCERTAINTY, VIEWS, SegmentNodes
+from cranioshape.scene.segment_nodes import BONES, UNCERTAINTY, VIEWS
 from cranioshape.scene.segment_result import Segmented
 
 
 class SegmentLogic(JobLogic[Segmented]):
     """`segment` waits for the result. The attributes are the panel's choices."""
 
-    activity = "segmentation"
+    activity = _("segmentation")
     source = NodeChoice()
     modality = TextChoice()
     landmarks = NodeChoice()
@@ -34,14 +35,10 @@ class SegmentLogic(JobLogic[Segmented]):
         super().__init__()
         self.moduleName = "SkullModelSegment"  # names the parameter node
         self.explorer = explorer
-        self._result: Segmented | None = None
 
     @property
-    def shown(self) -> SegmentNodes | None:
-        """The current result. It is a `Segmented`, and can be saved, unless it came with a saved scene."""
-        if not (node := self.segmentation):
-            return None
-        return self._result if self._result and self._result.segmentation is node else SegmentNodes(node)
+    def shown(self) -> Segmented | None:
+        return Segmented(node) if (node := self.segmentation) else None
 
     @cached_property
     def landmark_names(self) -> list[str]:
@@ -61,12 +58,14 @@ class SegmentLogic(JobLogic[Segmented]):
         An earlier result is hidden, and its Frankfort alignment taken off.
         """
         if not isinstance(source, slicer.vtkMRMLScalarVolumeNode):
-            raise InputError("The input must be a volume: a CT, a cone-beam CT, a T1 MR or a bone mask. Choose one.")
+            raise InputError(_("The input must be a volume: a CT, a cone-beam CT, a T1 MR or a bone mask. Choose one."))
         earlier = self.shown
         if earlier and placed_landmarks(landmarks) and earlier.turns(source) != earlier.turns(landmarks):
             raise InputError(
-                f"Only one of {source.GetName()} and {landmarks and landmarks.GetName()} is in the Frankfort "
-                "position. Untick it, and check that the points lie on the scan."
+                _(
+                    "Only one of {scan} and {points} is in the Frankfort position. "
+                    "Untick it, and check that the points lie on the scan."
+                ).format(scan=source.GetName(), points=landmarks and landmarks.GetName())
             )
 
         def prepare(folder: Path) -> Work[Segmented]:
@@ -80,7 +79,7 @@ class SegmentLogic(JobLogic[Segmented]):
             return Work(
                 worker.segmentation,
                 options | arguments,
-                lambda _: self.present(folder / worker.RESULT, source),
+                lambda _answer: self.present(folder / worker.RESULT, source),
                 {file: source.GetName()},
             )
 
@@ -99,20 +98,15 @@ class SegmentLogic(JobLogic[Segmented]):
         """Add the files that `cranioshape segment` wrote for a scan to the scene, as the current result."""
         result = Segmented.from_folder(folder, scan)
         self._retire_result()
-        self._result, self.segmentation = result, result.segmentation
+        self.segmentation = result.segmentation
         self.choose_view(BONES if result.status == "ok" else UNCERTAINTY)  # whose legend says UNRELIABLE
         result.bring_into_view()
         return result
 
-    def forget(self) -> None:
-        """Cancel, and let go of the last result's files."""
-        self.cancel()
-        self._result = None
-
     def choose_view(self, view: str) -> None:
         """Show "bones", "sd_mm" or "segments" in 3D."""
         if view not in VIEWS:
-            raise InputError(f"The view must be one of {list(VIEWS)}, not {view!r}.")
+            raise InputError(_("The view must be one of {views}, not {view!r}.").format(views=list(VIEWS), view=view))
         self.view = view
         if self.shown:
             self.shown.show(view)
@@ -128,4 +122,4 @@ class SegmentLogic(JobLogic[Segmented]):
         if result := self.shown:
             result.turn_upright(False)
             result.hide()
-        self.segmentation = self._result = None
+        self.segmentation = None

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
 from cranioshape.head.segments import SEGMENTS
 from cranioshape.scene import Node, display, wording
 
 BONES, UNCERTAINTY, AS_EDITED = "bones", "sd_mm", "segments"
-VIEWS = {BONES: "Bones", UNCERTAINTY: "Uncertainty (mm)", AS_EDITED: "Segments as edited, with hardware (slow)"}
+VIEWS = {
+    BONES: _("Bones"),
+    UNCERTAINTY: _("Uncertainty (mm)"),
+    AS_EDITED: _("Segments as edited, with hardware (slow)"),
+}
 # All of it hangs on the segmentation's node, so that a saved scene keeps it.
 REPORT, SOURCE_NAME = "CranioShape.SegmentationReport", "CranioShape.SourceName"
 SCAN = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
@@ -40,6 +45,7 @@ class SegmentNodes:
     plane = _Part()
     frankfort = _Part()
     table = _Part()
+    files = _Part()
 
     @property
     def scan(self) -> Node | None:
@@ -91,11 +97,13 @@ class SegmentNodes:
             return
         display.set_visible(self.surface, view != AS_EDITED)
         if view == UNCERTAINTY:
-            display.colour_by(self.surface, "sd_mm", wording.marked("SD (mm)", self.status))
+            display.colour_by(self.surface, "sd_mm", wording.marked(_("SD (mm)"), self.status))
         elif view == BONES:
             known = {each.value: (each.name, each.colour) for each in SEGMENTS}
             values = np.unique(display.point_array(self.surface, "segment")).tolist()
-            names, colours = zip(*(known.get(value, ("unnamed bone", display.BONE)) for value in values), strict=True)
+            names, colours = zip(
+                *(known.get(value, (_("unnamed bone"), display.BONE)) for value in values), strict=True
+            )
             display.colour_cells(self.surface, BONE_ARRAY, names, colours)  # a legend of them would be illegible
 
     def hide(self) -> None:
@@ -145,7 +153,11 @@ def refuse_surface(source: Node) -> None:
     """A segmentation's model has no tags, so it would be trusted more than its scan. It also holds the thin bone."""
     for nodes in _in_scene():
         if source and source is nodes.surface:
-            raise InputError(f"{source.GetName()} is only for show. Choose {nodes.segmentation.GetName()} instead.")
+            raise InputError(
+                _("{name} is only for show. Choose {other} instead.").format(
+                    name=source.GetName(), other=nodes.segmentation.GetName()
+                )
+            )
 
 
 def _in_scene() -> list[SegmentNodes]:

@@ -1,18 +1,20 @@
 """A finished segmentation: from its files to its nodes, and saving those files."""
 
+import hashlib
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.scene import Node, display, wording
+from cranioshape.scene.attachments import add_files, files_in
 from cranioshape.scene.choices import at_once
 from cranioshape.scene.explorer.markers import add_markers
 from cranioshape.scene.segment_nodes import BONE_ARRAY, REPORT, SCAN, SOURCE_NAME, SegmentNodes
@@ -20,48 +22,52 @@ from cranioshape.scene.segments import fingerprint
 from cranioshape.scene.storage import add_node, read_files, read_node, write_files
 
 _SEEN_COLOUR, _PREDICTED_COLOUR = (0.10, 0.95, 0.95), (1.00, 0.15, 0.85)
+_AS_COMPUTED = "CranioShape.AsComputed"
 _PLANE_MM = 240.0  # a little more than a skull's length and height
 
 
-@dataclass(frozen=True)
 class Segmented(SegmentNodes):
-    """The files are held in memory, so that no patient data waits on disk for the user to save it."""
-
-    _files: dict[str, bytes] = field(repr=False)
-    _as_computed: list[Any] = field(repr=False)
+    """A segmentation that can be saved as the command line's files, which its node `files` holds."""
 
     @classmethod
-    def from_folder(cls, folder: Path, scan: Node) -> "Segmented":
-        files, nodes = read_files(folder), _add_nodes(folder, scan)
-        return cls(nodes.segmentation, files, _state(nodes))
+    def from_folder(cls, folder: Path, scan: Node) -> Self:
+        nodes = _add_nodes(folder, scan)
+        nodes.segmentation.SetAttribute(_AS_COMPUTED, _state(nodes))
+        return cls(nodes.segmentation)
 
     @property
     def edited(self) -> bool:
         """Whether the segments or the landmarks are no longer those of the files."""
-        return _state(self) != self._as_computed
+        return _state(self) != self.segmentation.GetAttribute(_AS_COMPUTED)
 
     def save(self, folder: str | Path, *, confirm: bool = False) -> list[str]:
         """Write the command line's files, and return their names. They lack edits, so after any, `confirm` that."""
+        from cranioshape.workflows.segmentation import FILES  # loads SimpleITK, which is slow
+
+        if not self.files:
+            raise InputError(wording.FILES_GONE)
         if self.edited and not confirm:
-            raise InputError(f"{wording.EDITED} Or pass confirm=True to save the files without the edits.")
-        return write_files(folder, self._files, list(self._files))
+            raise InputError(" ".join([wording.EDITED, _("Or pass confirm=True to save the files without the edits.")]))
+        return write_files(folder, files_in(self.files, FILES), FILES)
 
 
-def _state(nodes: SegmentNodes) -> list[Any]:
-    points = slicer.util.arrayFromMarkupsControlPoints(nodes.landmarks).tolist() if nodes.landmarks else []
-    return [fingerprint(nodes.segmentation), points]
+def _state(nodes: SegmentNodes) -> str:
+    """Changes with an edit, and not when the scene is saved and read again."""
+    points = slicer.util.arrayFromMarkupsControlPoints(nodes.landmarks).round(3).tolist() if nodes.landmarks else []
+    return hashlib.sha256(json.dumps([fingerprint(nodes.segmentation), points]).encode()).hexdigest()
 
 
 def _add_nodes(folder: Path, scan: Node) -> SegmentNodes:
     """Add the files that `Segmentation.save` wrote. All are read first, so that a bad one adds nothing."""
-    report = json.loads((folder / "report.json").read_bytes())
-    marks = json.loads((folder / "landmarks.mrk.json").read_bytes())["markups"][0]["controlPoints"]
+    files = read_files(folder)
+    report = json.loads(files["report.json"])
+    marks = json.loads(files["landmarks.mrk.json"])["markups"][0]["controlPoints"]
     segments = read_node(slicer.vtkMRMLSegmentationNode(), folder / "skull.seg.nrrd").GetSegmentation()
     surface = read_node(slicer.vtkMRMLModelNode(), folder / "skull.vtp").GetPolyData()
     flip = np.diag([*RAS_TO_LPS, 1.0])
     upright, stem = flip @ report["frankfort"]["matrix_lps"] @ flip, wording.marked(scan.GetName(), report["status"])
 
-    node = add_node("vtkMRMLSegmentationNode", f"{stem} segmentation")
+    node = add_node("vtkMRMLSegmentationNode", _("{scan} segmentation").format(scan=stem))
     node.SetAndObserveSegmentation(segments)
     node.CreateDefaultDisplayNodes()
     node.SetAttribute(REPORT, json.dumps(report))
@@ -69,11 +75,14 @@ def _add_nodes(folder: Path, scan: Node) -> SegmentNodes:
     if scan.GetScene():  # it may have been deleted during the work
         node.SetNodeReferenceID(SCAN, scan.GetID())
     parts = {
-        SegmentNodes.surface: _add_surface(f"{stem} skull", surface),
-        SegmentNodes.landmarks: _add_landmarks(f"{stem} landmarks", marks, report["landmarks"]),
-        SegmentNodes.plane: _add_plane(f"{stem} midsagittal plane", report["midsagittal_plane"], upright[2, :3]),
-        SegmentNodes.frankfort: _add_transform(f"{stem} Frankfort alignment", upright),
-        SegmentNodes.table: _add_table(f"{stem} measurements", wording.measurements(report)),
+        SegmentNodes.surface: _add_surface(_("{scan} skull").format(scan=stem), surface),
+        SegmentNodes.landmarks: _add_landmarks(_("{scan} landmarks").format(scan=stem), marks, report["landmarks"]),
+        SegmentNodes.plane: _add_plane(
+            _("{scan} midsagittal plane").format(scan=stem), report["midsagittal_plane"], upright[2, :3]
+        ),
+        SegmentNodes.frankfort: _add_transform(_("{scan} Frankfort alignment").format(scan=stem), upright),
+        SegmentNodes.table: _add_table(_("{scan} measurements").format(scan=stem), wording.measurements(report)),
+        SegmentNodes.files: add_files(_("{scan} files").format(scan=stem), files),
     }
     for part, added in parts.items():
         node.SetNodeReferenceID(part.role, added.GetID())
@@ -82,7 +91,7 @@ def _add_nodes(folder: Path, scan: Node) -> SegmentNodes:
 
 def _add_surface(name: str, surface: Any) -> Node:
     # By face, since between two vertices a label would run through the colours of all the labels between theirs.
-    _, places = np.unique(vtk_to_numpy(surface.GetPointData().GetArray("segment")), return_inverse=True)
+    places = np.unique(vtk_to_numpy(surface.GetPointData().GetArray("segment")), return_inverse=True)[1]
     corners = vtk_to_numpy(surface.GetPolys().GetConnectivityArray())
     bones = numpy_to_vtk(places[corners[::3]].astype(np.int16), deep=True)
     bones.SetName(BONE_ARRAY)

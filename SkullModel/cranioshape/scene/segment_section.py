@@ -3,6 +3,7 @@
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.vtkCommonCore import vtkCommand
 
 from cranioshape.scene import Node, display, wording
@@ -11,12 +12,11 @@ from cranioshape.scene.panel import Form, show_status
 from cranioshape.scene.progress import JobProgress
 from cranioshape.scene.saving import save_with_dialogs
 from cranioshape.scene.segment_logic import SegmentLogic
-from cranioshape.scene.segment_nodes import AS_EDITED, VIEWS, SegmentNodes
+from cranioshape.scene.segment_nodes import AS_EDITED, VIEWS
 from cranioshape.scene.segment_result import Segmented
 from cranioshape.scene.segments import CLOSED_SURFACE
 
-_MODALITIES = {"": "Recognise", "ct": "CT or cone-beam CT", "mr": "MR (T1)"}
-_CANNOT_SAVE = "To save the files of this result, segment again in this panel."
+_MODALITIES = {"": _("Recognise"), "ct": _("CT or cone-beam CT"), "mr": _("MR (T1)")}
 
 
 class SegmentSection(Form):
@@ -43,7 +43,6 @@ class SegmentSection(Form):
 
     def release(self) -> None:
         self._progress.cancel()
-        self.logic.forget()
         self._saved_note = ""
 
     def draw(self) -> None:
@@ -64,11 +63,12 @@ class SegmentSection(Form):
         self.ui.fillCheck.checked, self.ui.modelCheck.checked = logic.fill_thin_bone, logic.use_open_model
         # The title counts them, because they act on the result even when they are folded away.
         used = [logic.modality, placed_landmarks(logic.landmarks), logic.fill_thin_bone, logic.use_open_model]
-        self.ui.options.text = f"Options ({count} in use)" if (count := sum(map(bool, used))) else "Options"
+        count = sum(map(bool, used))
+        self.ui.options.text = _("Options ({count} in use)").format(count=count) if count else _("Options")
         self.ui.inputs.enabled = self.ui.options.enabled = not logic.running
         self.ui.segmentButton.enabled = logic.source is not None and not logic.running
 
-    def _draw_result(self, result: SegmentNodes) -> None:
+    def _draw_result(self, result: Segmented) -> None:
         report = result.report
         show_status(self.ui.statusLabel, report["status"], wording.segmentation_headline(report["status"]))
         self.ui.summaryLabel.text = wording.segmentation_summary(report, result.source_name)
@@ -88,8 +88,8 @@ class SegmentSection(Form):
         self.observe("converted", result.segmentation, converted, self._on_converted)
         self.ui.uprightCheck.enabled, self.ui.uprightCheck.checked = bool(result.frankfort), result.upright
         self.ui.tableButton.enabled = bool(result.table)
-        self.ui.saveButton.enabled = isinstance(result, Segmented)
-        note = self._saved_note if isinstance(result, Segmented) else _CANNOT_SAVE
+        self.ui.saveButton.enabled = bool(result.files)
+        note = self._saved_note if result.files else wording.FILES_GONE
         self.ui.saveLabel.text, self.ui.saveLabel.visible = note, bool(note)
 
     def _on_choice(self) -> None:
@@ -164,7 +164,9 @@ class SegmentSection(Form):
 
     def _on_save(self) -> None:
         with self.acting():
-            if isinstance(result := self.logic.shown, Segmented):
+            if result := self.logic.shown:
                 self._saved_note = ""
-                question = f"{wording.EDITED}\n\nSave the files without the edits?" if result.edited else ""
+                question = (
+                    "\n\n".join([wording.EDITED, _("Save the files without the edits?")]) if result.edited else ""
+                )
                 self._saved_note = save_with_dialogs(result.save, self.ui.result, question, needs_yes=True)

@@ -3,6 +3,7 @@
 import zlib
 from typing import Any
 
+import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
@@ -10,7 +11,7 @@ from vtkmodules.vtkCommonCore import reference
 from cranioshape.head.segments import RIM_TAG, SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone, widest_tagged_step
 from cranioshape.scene import Node
 
-CLOSED_SURFACE = "Closed surface"
+CLOSED_SURFACE = "Closed surface"  # untranslated
 _NAMES = {each.name for each in SEGMENTS}
 
 
@@ -57,8 +58,17 @@ def fingerprint(node: Node) -> list[Any]:
     if not segmentation.IsSourceRepresentationImageData():
         return []
     layers = map(segmentation.GetLayerDataObject, range(segmentation.GetNumberOfLayers()))
-    voxels = (layer.GetPointData().GetScalars() for layer in layers if not layer.IsEmpty())
-    return [segments_of(node), *(zlib.crc32(vtk_to_numpy(each)) for each in voxels)]
+    return [segments_of(node), *(_checksum(layer) for layer in layers if not layer.IsEmpty())]
+
+
+def _checksum(layer: Any) -> int:
+    """Of the box that holds a layer's segments. Saving a scene changes the empty margin around it."""
+    voxels = vtk_to_numpy(layer.GetPointData().GetScalars()).reshape(layer.GetDimensions()[::-1])
+    for axis, others in enumerate(((1, 2), (0, 2), (0, 1))):
+        if not (filled := np.flatnonzero(voxels.any(others))).size:
+            return 0
+        voxels = voxels[(slice(None),) * axis + (slice(filled[0], filled[-1] + 1),)]
+    return zlib.crc32(np.ascontiguousarray(voxels, np.int16).data)
 
 
 def _segments(node: Node | None) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """The modules' self-tests, for a person with the desktop application. They keep the user's data in the scene."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import slicer
 from cranioshape.scene import Node
 from cranioshape.scene.model_logic import ModelLogic
 from cranioshape.scene.reconstruct_logic import ReconstructLogic
+from cranioshape.scene.sample import load_sample
 from cranioshape.scene.segment_logic import SegmentLogic
 from cranioshape.scene.segments import segments_of
 
@@ -62,15 +61,8 @@ def check_reconstruction(logic: ReconstructLogic) -> None:
 
 def _synthetic_skull() -> tuple[Node, Any]:
     """A new volume node with the mask of a skull, and the centre in LPS of the bone that was cut out of it."""
-    import SimpleITK as sitk  # slow to load, and only a self-test needs it in Slicer's own process
+    import SimpleITK as sitk  # slow to load, and Slicer imports this module as it starts
 
-    from cranioshape.workflows.demo import synthetic_case
-
-    case = synthetic_case()
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "synthetic.nrrd"))
-        sitk.WriteImage(case.defective, path)
-        source = slicer.modules.volumes.logic().AddArchetypeVolume(path, "Synthetic skull", 0)
-    slicer.mrmlScene.RemoveNode(source.GetStorageNode())  # its file has gone
+    source, case = load_sample()
     index = np.argwhere(sitk.GetArrayViewFromImage(case.implant))[:, ::-1].mean(0)
     return source, case.implant.TransformContinuousIndexToPhysicalPoint(index.tolist())

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import slicer
+from slicer.i18n import tr as _
 
 from cranioshape.io.folder import write_together
 from cranioshape.scene import Node
@@ -22,14 +23,18 @@ def write_node(node: Node, path: Path) -> None:
     storage = _storage(scratch, node, path)
     storage.SetUseCompression(False)  # the file lives for seconds, and compressing a CT would take longer
     if not storage.WriteData(node):
-        raise OSError(f"{path.name} could not be written to Slicer's temporary folder. Check that the disk has room.")
+        raise OSError(
+            _("{name} could not be written to Slicer's temporary folder. Check that the disk has room.").format(
+                name=path.name
+            )
+        )
 
 
 def read_node(node: Node, path: Path) -> Node:
     """Fill a node that is in no scene. It keeps no link to the file, which is about to go."""
     scratch = slicer.vtkMRMLScene()
     if not _storage(scratch, node, path).ReadData(node):
-        raise OSError(f"{path.name} could not be read from Slicer's temporary folder.")
+        raise OSError(_("{name} could not be read from Slicer's temporary folder.").format(name=path.name))
     return node
 
 

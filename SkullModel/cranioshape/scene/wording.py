@@ -1,25 +1,28 @@
-"""Reports, landmarks and models as plain text."""
+"""Reports, landmarks and models as plain text. What a report or a model says in its own words stays in English."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from slicer.i18n import tr as _
 
 if TYPE_CHECKING:
     from cranioshape.model.shape import ShapeModel
 
 _HEADLINES = {
-    "ok": "Implant ready for review",
-    "no_defect_found": "No defect found",
-    "unreliable": "UNRELIABLE: do not use this result without checking it",
+    "ok": _("Implant ready for review"),
+    "no_defect_found": _("No defect found"),
+    "unreliable": _("UNRELIABLE: do not use this result without checking it"),
 }
-EDITED = (
+EDITED = _(
     "The segments or landmarks were edited, and the files hold them as computed. "
     "To keep the edits, save the nodes with Slicer's own Save."
 )
+FILES_GONE = _("The node that held this result's files was deleted. To save them, run it again.")
 
 
 def marked(name: str, status: str) -> str:
     # In front, where a narrow list or a shortened file name cannot hide it.
-    return f"UNRELIABLE {name}" if status == "unreliable" else name
+    return _("UNRELIABLE {name}").format(name=name) if status == "unreliable" else name
 
 
 def headline(status: str) -> str:
@@ -27,65 +30,84 @@ def headline(status: str) -> str:
 
 
 def summary(report: Mapping[str, Any], source_name: str) -> str:
-    return _framed(report, source_name, _listed("Defects:", [_defect(defect) for defect in report["defects"]]))
+    return _framed(report, source_name, _listed(_("Defects:"), [_defect(defect) for defect in report["defects"]]))
 
 
 def segmentation_headline(status: str) -> str:
-    return "Segmentation ready for review" if status == "ok" else headline(status)
+    return _("Segmentation ready for review") if status == "ok" else headline(status)
 
 
 def segmentation_summary(report: Mapping[str, Any], source_name: str) -> str:
     volume, sources = report["intracranial_volume"], [each["source"] for each in report["landmarks"].values()]
-    predicted = f", {sources.count('model')} of them predicted (magenta)" * ("model" in sources)
+    counts = (
+        _("{segments} segments and {landmarks} landmarks, {predicted} of them predicted (magenta).")
+        if "model" in sources
+        else _("{segments} segments and {landmarks} landmarks.")
+    ).format(segments=len(report["segments"]), landmarks=len(sources), predicted=sources.count("model"))
+    cavity = _("Intracranial volume: {cm3} cm³ (95 %: {interval}).").format(
+        cm3=volume["cm3"], interval=_interval(volume)
+    )
     return _framed(
         report,
         source_name,
-        f"{len(report['segments'])} segments and {len(sources)} landmarks{predicted}.\n"
-        f"Intracranial volume: {volume['cm3']} cm³ (95 %: {_interval(volume)}).",
-        _listed("Defects left open:", [_hole(hole) for hole in report["defects"]]),
+        f"{counts}\n{cavity}",
+        _listed(_("Defects left open:"), [_hole(hole) for hole in report["defects"]]),
     )
 
 
 def measurements(report: Mapping[str, Any]) -> list[tuple[str, ...]]:
     """The rows of a table, after its heading."""
-    rows: list[tuple[str, ...]] = [("Measurement", "Value", "Unit", "SD", "95 % interval", "z-score", "Basis")]
+    rows: list[tuple[str, ...]] = [
+        (_("Measurement"), _("Value"), _("Unit"), _("SD"), _("95 % interval"), _("z-score"), _("Basis"))
+    ]
     for name, each in report["distances"].items():
-        basis = "measured" if each["measured"] else "predicted"
+        basis = _("measured") if each["measured"] else _("predicted")
         rows.append((spelt(name), f"{each['mm']:.1f}", "mm", f"{each['sd_mm']:.1f}", "", f"{each['z']:.2f}", basis))
     volume = report["intracranial_volume"]
-    basis = f"{volume['share_seen']:.0%} of the inner table measured"
-    rows.append(("intracranial volume", str(volume["cm3"]), "cm³", "", _interval(volume), f"{volume['z']:.2f}", basis))
+    basis = _("{share:.0%} of the inner table measured").format(share=volume["share_seen"])
+    rows.append(
+        (_("intracranial volume"), str(volume["cm3"]), "cm³", "", _interval(volume), f"{volume['z']:.2f}", basis)
+    )
     return rows
 
 
 def confirmation(report: Mapping[str, Any]) -> str:
-    return f"{_listed('This result is UNRELIABLE.', report['reasons'])}\n\nSave the implant's STL all the same?"
+    return _paragraphs(
+        _listed(_("This result is UNRELIABLE."), report["reasons"]), _("Save the implant's STL all the same?")
+    )
 
 
 def landmark_summary(named: Sequence[str], others: Sequence[str]) -> str:
     """Say how each point will be used, since a misspelt name turns a landmark into a surface point."""
-    kinds = {"Named landmarks": named, "Points on the outer surface": others}
-    return "\n".join(f"{kind}: {', '.join(names)}" for kind, names in kinds.items() if names) or "No point is placed."
+    kinds = {_("Named landmarks: {names}"): named, _("Points on the outer surface: {names}"): others}
+    lines = [kind.format(names=", ".join(names)) for kind, names in kinds.items() if names]
+    return "\n".join(lines) or _("No point is placed.")
 
 
 def spelt(name: str) -> str:
     return name.replace("_", " ")
 
 
+def names_or_none(names: Sequence[str]) -> str:
+    return ", ".join(names) or _("none")
+
+
 def model_headline(model: "ShapeModel", file_name: str) -> str:
     info = model.info
-    subjects = f", from {_counted(info['subjects'])} subjects" if "subjects" in info else ""
-    return f"{info.get('name', file_name)}: {model.rank} modes{subjects}.\nTerms: {info.get('terms', 'not stated.')}"
+    size = (
+        _("{name}: {rank} modes, from {subjects} subjects.") if "subjects" in info else _("{name}: {rank} modes.")
+    ).format(name=info.get("name", file_name), rank=model.rank, subjects=_counted(info.get("subjects")))
+    return "\n".join([size, _("Terms: {terms}").format(terms=info.get("terms", _("not stated.")))])
 
 
 def model_origin(info: Mapping[str, Any]) -> str:
     regions = info.get("regions")
     return _paragraphs(
-        f"Population: {info.get('population', 'not stated.')}",
-        f"Subjects per region: {_counted(regions)}." if isinstance(regions, Mapping) else "",
+        _("Population: {population}").format(population=info.get("population", _("not stated."))),
+        _("Subjects per region: {counts}.").format(counts=_counted(regions)) if isinstance(regions, Mapping) else "",
         str(info.get("labels", "")),
-        _listed("Saved with these parts pinned:", info.get("pinned", [])),
-        _listed("Credits:", info.get("credits", [])),
+        _listed(_("Saved with these parts pinned:"), info.get("pinned", [])),
+        _listed(_("Credits:"), info.get("credits", [])),
     )
 
 
@@ -95,47 +117,50 @@ def mode_pages(groups: Mapping[str, int], size: int) -> dict[range, str]:
     for group, count in groups.items():
         for start in range(first, first + count, size):
             page = range(start, min(start + size, first + count))
-            numbers = f"{page.start + 1} to {page.stop}" if len(page) > 1 else str(page.stop)
-            pages[page] = f"{numbers} of {sum(groups.values())}" + f" ({group})" * bool(group)
+            title = _("{first} to {last} of {total}") if len(page) > 1 else _("{last} of {total}")
+            numbers = title.format(first=page.start + 1, last=page.stop, total=sum(groups.values()))
+            pages[page] = numbers + f" ({group})" * bool(group)
         first += count
     return pages
 
 
 def remaining(before_mm: float, after_mm: float, pinned: Sequence[str]) -> str:
     if not pinned:
-        return f"Nothing is pinned. The variability is {before_mm:.2f} mm, as a root mean square over the surface."
-    return (
-        f"The variability falls from {before_mm:.2f} to {after_mm:.2f} mm, as a root mean square over the surface. "
+        return _("Nothing is pinned. The variability is {mm:.2f} mm, as a root mean square over the surface.").format(
+            mm=before_mm
+        )
+    return _(
+        "The variability falls from {before:.2f} to {after:.2f} mm, as a root mean square over the surface. "
         "It counts the model's modes alone, so a real shape varies more."
-    )
+    ).format(before=before_mm, after=after_mm)
 
 
 def pinned_losses(model: "ShapeModel") -> list[str]:
     """What a model has that its posterior has not."""
-    if model.residual is None and model.joint is None:
-        return []
-    hinge = " and the hinge" * (model.joint is not None)
-    return [f"A pinned model lacks the calibrated covariance that reconstruction needs{hinge}."]
+    if model.joint is not None:
+        return [_("A pinned model lacks the calibrated covariance that reconstruction needs and the hinge.")]
+    if model.residual is not None:
+        return [_("A pinned model lacks the calibrated covariance that reconstruction needs.")]
+    return []
 
 
 def registration_summary(report: Mapping[str, Any], transform_name: str) -> str:
     match = report["match"]
     if "correlation" in match:
-        fit = (
-            f"The images' contrast correlates by {match['correlation']:.2f}, over {match['overlap']:.0%} of the source."
-        )
+        fit = _("The images' contrast correlates by {correlation:.2f}, over {overlap:.0%} of the source.")
     else:
-        fit = (
-            f"{match['source_matched']:.0%} of the moved source and {match['target_matched']:.0%} of the target lie "
-            f"within {match['match_limit_mm']:.2g} mm of the other."
+        fit = _(
+            "{source_matched:.0%} of the moved source and {target_matched:.0%} of the target lie "
+            "within {match_limit_mm:.2g} mm of the other."
         )
-    return _paragraphs(f"Transform: {transform_name}", fit, _listed("Warnings:", report["warnings"]))
+    return _paragraphs(_("Transform: {name}").format(name=transform_name), fit.format(**match), _warnings(report))
 
 
 def build_summary(report: Mapping[str, Any]) -> str:
     outcomes = [case["outcome"] for case in report["cases"]]
-    counts = ", ".join(f"{outcomes.count(outcome)} {outcome}" for outcome in ("used", "repaired", "refused"))
-    return _paragraphs(f"{len(outcomes)} cases: {counts}.", _listed("Warnings:", report["warnings"]))
+    counts = {outcome: outcomes.count(outcome) for outcome in ("used", "repaired", "refused")}
+    cases = _("{total} cases: {used} used, {repaired} repaired, {refused} refused.")
+    return _paragraphs(cases.format(total=len(outcomes), **counts), _warnings(report))
 
 
 def _counted(subjects: Any) -> str:
@@ -152,23 +177,32 @@ def _listed(heading: str, items: Sequence[str]) -> str:
     return "\n".join([heading, *(f"• {item}" for item in items)]) if items else ""
 
 
+def _warnings(report: Mapping[str, Any]) -> str:
+    return _listed(_("Warnings:"), report["warnings"])
+
+
 def _framed(report: Mapping[str, Any], source_name: str, *findings: str) -> str:
     return _paragraphs(
-        f"Input: {source_name}",
+        _("Input: {name}").format(name=source_name),
         report["message"],
-        _listed("Why it is unreliable:", report["reasons"]),
+        _listed(_("Why it is unreliable:"), report["reasons"]),
         *findings,
-        _listed("Warnings:", report["warnings"]),
+        _warnings(report),
     )
 
 
 def _interval(volume: Mapping[str, Any]) -> str:
-    return "{} to {}".format(*volume["interval_cm3"])
+    low, high = volume["interval_cm3"]
+    return _("{low} to {high}").format(low=low, high=high)
 
 
 def _hole(hole: Mapping[str, Any]) -> str:
-    return f"{hole['side'].capitalize()} {hole['region']}: {hole['area_cm2']:.1f} cm²"
+    return _("{side} {region}: {cm2:.1f} cm²").format(
+        side=hole["side"].capitalize(), region=hole["region"], cm2=hole["area_cm2"]
+    )
 
 
 def _defect(defect: Mapping[str, Any]) -> str:
-    return f"{_hole(defect)}, {defect['volume_cm3']:.1f} cm³, SD up to {defect['max_sd_mm']:.1f} mm"
+    return _("{hole}, {cm3:.1f} cm³, SD up to {mm:.1f} mm").format(
+        hole=_hole(defect), cm3=defect["volume_cm3"], mm=defect["max_sd_mm"]
+    )

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from slicer.i18n import tr as _
 
 import cranioshape
 from cranioshape.arrays import Flags, Floats, Indices
@@ -80,7 +81,7 @@ class Remaining:
     def of(cls, prior: Prior, vertices: tuple[int, ...], tolerance: float) -> Remaining:
         # Not `ShapeModel.posterior`, which goes over the whole basis three times to put the modes in order.
         model = prior.model
-        _, root = _weights(model, vertices, model.mean.points[list(vertices)], tolerance)
+        root = _weights(model, vertices, model.mean.points[list(vertices)], tolerance)[1]
         variances, axes = np.linalg.eigh(root.T @ prior.gram @ root)
         modes = model.modes.given_weights(np.zeros(model.rank), root @ axes[:, ::-1])
         return cls(vertices, tolerance, modes, variances[::-1].clip(0), modes.variability())
@@ -110,7 +111,7 @@ class Exploration:
         if not vertices:
             return Exploration(self.prior, self.prior)
         if max(vertices) >= len(self.model.mean.points):
-            raise InputError("The pins belong to another model than the file now holds. Open it again.")
+            raise InputError(_("The pins belong to another model than the file now holds. Open it again."))
         if isinstance(remaining, Prior) or (vertices, tolerance) != (remaining.vertices, remaining.tolerance):
             remaining = Remaining.of(self.prior, vertices, tolerance)
         return Exploration(self.prior, remaining, tuple(pins))
@@ -124,7 +125,7 @@ class Exploration:
         if isinstance(self.remaining, Prior):
             return self.model.modes
         positions = np.concatenate([pin.positions for pin in self.pins])
-        coefficients, _ = _weights(self.model, self.remaining.vertices, positions, self.remaining.tolerance)
+        coefficients = _weights(self.model, self.remaining.vertices, positions, self.remaining.tolerance)[0]
         return replace(self.remaining.modes, mean=self.model.modes.instance(coefficients))
 
     @property

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 import cranioshape
@@ -149,8 +150,8 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
                 self.skull.SetAndObservePolyData(display.smooth_shaded(polydata))
                 self.skull.GetDisplayNode().SetVisibility(True)
             else:
-                name = Path(self.model_file).name or "Skull model"
-                self.skull = display.add_bone_model(f"{name} (synthetic)", polydata)
+                name = Path(self.model_file).name or _("Skull model")
+                self.skull = display.add_bone_model(_("{name} (synthetic)").format(name=name), polydata)
                 self._restyle()
                 display.frame(self.skull, _FRONT_RIGHT_ABOVE)
             self._mark(points)
@@ -160,7 +161,9 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
         """Change one coefficient, and keep the others. The first has index 0."""
         rank = self.exploration.modes.rank
         if not 0 <= index < rank:
-            raise InputError(f"There is no mode {index}. Give a number from 0 to {rank - 1}.")
+            raise InputError(
+                _("There is no mode {index}. Give a number from 0 to {last}.").format(index=index, last=rank - 1)
+            )
         coefficients = self.coefficients + [0.0] * (index + 1 - len(self.coefficients))
         coefficients[index] = sd
         return self.show(coefficients)
@@ -171,9 +174,13 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
 
     def open_mouth(self, degrees: float) -> Node:
         if self.exploration.model.joint is None:
-            raise InputError("Only a whole skull with a hinge has a mouth to open.")
+            raise InputError(_("Only a whole skull with a hinge has a mouth to open."))
         if not 0 <= degrees <= WIDEST_MOUTH_DEGREES:
-            raise InputError(f"The mouth opens by 0 to {WIDEST_MOUTH_DEGREES:.0f} degrees, not {degrees}.")
+            raise InputError(
+                _("The mouth opens by 0 to {widest:.0f} degrees, not {degrees}.").format(
+                    widest=WIDEST_MOUTH_DEGREES, degrees=degrees
+                )
+            )
         with at_once(self.getParameterNode()):
             self.jaw_degrees = float(degrees)
             return self.show(self.coefficients)
@@ -181,7 +188,11 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
     def choose_view(self, view: str) -> None:
         """Colour as plain "bone", by "variability_mm", or by the model's named "bones" or "regions" if it has them."""
         if view not in self.mesh.views:
-            raise InputError(f"The view of this model must be one of {self.mesh.views}, not {view!r}.")
+            raise InputError(
+                _("The view of this model must be one of {views}, not {view!r}.").format(
+                    views=self.mesh.views, view=view
+                )
+            )
         if self.skull:
             self.mesh.colour(self.skull, view)
         self.view = view
@@ -189,7 +200,7 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
     def show_landmarks(self, shown: bool = True) -> None:
         """Have the point list `landmark_points` follow the shape, or remove it."""
         if shown and not self.landmark_points:
-            self.landmark_points = markers.add_markers("Model landmarks", _LANDMARK_COLOUR, locked=True)
+            self.landmark_points = markers.add_markers(_("Model landmarks"), _LANDMARK_COLOUR, locked=True)
             self.follow_transform()
             self.show(self.coefficients)
         elif not shown and self.landmark_points:
@@ -224,7 +235,7 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
 
     def pin_list(self) -> Node:
         """The point list `pin_points`, made if need be."""
-        self.pin_points = self.pin_points or markers.add_markers("Pins", _PIN_COLOUR, locked=False)
+        self.pin_points = self.pin_points or markers.add_markers(_("Pins"), _PIN_COLOUR, locked=False)
         self.follow_transform()
         return self.pin_points
 

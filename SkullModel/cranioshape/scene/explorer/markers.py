@@ -10,7 +10,7 @@ from cranioshape.scene.choices import at_once
 from cranioshape.scene.landmarks import new_point_list
 
 STILL_MM = 1e-3  # a smaller move is rounding
-_OURS = "CranioShape: "
+_OURS = "CranioShape: "  # untranslated
 
 
 def add_markers(name: str, colour: tuple[float, float, float], *, locked: bool) -> Node:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkPolyData
@@ -16,7 +17,7 @@ from cranioshape.scene.explorer.regions import BONES, REGIONS, Labels, labels_of
 
 PLAIN_BONE, VARIABILITY = "bone", "variability_mm"
 _OUTSIDE_PINS = "variability_outside_pins_mm"
-_TITLES = {BONES: "Bone", REGIONS: "Region"}
+_TITLES = {BONES: _("Bone"), REGIONS: _("Region")}
 
 
 def in_ras(points: Floats) -> Floats:
@@ -51,7 +52,7 @@ class Mesh:
     def colour(self, node: Node, view: str) -> None:
         if view == VARIABILITY:
             # The scale is the unpinned model's, so that pinning shows as a change of colour.
-            display.colour_by(node, _OUTSIDE_PINS, "Variability (mm)", float(self.prior.variability.max()))
+            display.colour_by(node, _OUTSIDE_PINS, _("Variability (mm)"), float(self.prior.variability.max()))
         elif view in self.labels:
             display.colour_by_name(node, view, _TITLES[view], [wording.spelt(name) for name in self.labels[view].names])
         else:

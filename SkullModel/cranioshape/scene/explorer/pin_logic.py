@@ -7,12 +7,13 @@ from itertools import count
 import numpy as np
 import slicer
 from numpy.typing import ArrayLike
+from slicer.i18n import tr as _
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.checks import as_numbers, require_finite_positive
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, display, wording
 from cranioshape.scene.choices import NodeChoice, at_once
 from cranioshape.scene.explorer import markers
 from cranioshape.scene.explorer.exploration import Pin, packed
@@ -26,7 +27,7 @@ _SPACING_PER_SIZE = 1 / 15
 
 
 class PinLogic:
-    """A pin holds its vertices where they are shown when it is made. Positions are RAS, in the skull node's frame."""
+    """A pin holds its vertices where they are shown when it is made. Positions are RAS, in world coordinates."""
 
     marking = NodeChoice()
 
@@ -46,12 +47,16 @@ class PinLogic:
     def pin_landmark(self, name: str) -> None:
         landmarks = self.explorer.exploration.model.landmarks
         if name not in landmarks:
-            raise InputError(f"The model has no landmark {name!r}. Its landmarks: {', '.join(landmarks) or 'none'}.")
+            raise InputError(
+                _("The model has no landmark {name!r}. Its landmarks: {names}.").format(
+                    name=name, names=wording.names_or_none(list(landmarks))
+                )
+            )
         self._add(self._pin(name, [landmarks[name].vertex]))
 
     def pin_point(self, position: ArrayLike) -> str:
         """Pin the vertex nearest to a position, and return the pin's name."""
-        pin = self._nearest(_position(position), self.names)
+        pin = self._nearest(self._in_skull(position), self.names)
         self._add(pin)
         return pin.name
 
@@ -65,10 +70,15 @@ class PinLogic:
         """Pin one of the model's "bones" or "regions"."""
         labels = self.explorer.mesh.labels.get(kind)
         if labels is None or name not in labels.names:
-            raise InputError(
-                f"{name!r} is not among the model's {kind}: {', '.join(labels.names) if labels else 'none'}."
+            message = (
+                _("{name!r} is not among the model's bones: {names}.")
+                if kind == BONES
+                else _("{name!r} is not among the model's regions: {names}.")
             )
-        self._add_region(name if kind == BONES else f"{name} region", labels.indices == labels.names.index(name))
+            raise InputError(message.format(name=name, names=wording.names_or_none(labels.names if labels else [])))
+        self._add_region(
+            name if kind == BONES else _("{name} region").format(name=name), labels.indices == labels.names.index(name)
+        )
 
     def pin_marked(self, marking: Node) -> None:
         """Pin what now lies in an ROI, or within a closed curve on the surface. Pin it again after changing that."""
@@ -76,21 +86,27 @@ class PinLogic:
         shown = in_ras(explorer.exploration.shape(explorer.coefficients, explorer.jaw_degrees))
         inside = marked_by(marking, explorer.exploration.model.mean, display.in_world(shown, self._skull()))
         if not inside.any():
-            raise InputError(f"{marking.GetName()} holds no part of the surface. Move or enlarge it.")
-        self._add_region(f"inside {marking.GetName()}", inside)
+            raise InputError(
+                _("{name} holds no part of the surface. Move or enlarge it.").format(name=marking.GetName())
+            )
+        self._add_region(_("inside {name}").format(name=marking.GetName()), inside)
 
     def move(self, name: str, position: ArrayLike) -> None:
         """Take a pinned point to a new place. The shape follows it."""
         pins = {pin.name: pin for pin in self.explorer.exploration.pins}
         if name not in pins or pins[name].region:
-            raise InputError(f"{name!r} is not a pinned point. Pin it first.")
-        pins[name] = self._moved(pins[name], _position(position))
+            raise InputError(_("{name!r} is not a pinned point. Pin it first.").format(name=name))
+        pins[name] = self._moved(pins[name], self._in_skull(position))
         self.explorer.hold(list(pins.values()))
 
     def unpin(self, name: str | None = None) -> None:
         """Take out one pin, or all for None."""
         if name is not None and name not in self.names:
-            raise InputError(f"{name!r} is not pinned. The pins: {', '.join(self.names) or 'none'}.")
+            raise InputError(
+                _("{name!r} is not pinned. The pins: {names}.").format(
+                    name=name, names=wording.names_or_none(self.names)
+                )
+            )
         self.explorer.hold([pin for pin in self.explorer.exploration.pins if name not in (None, pin.name)])
 
     def set_tolerance(self, millimetres: float) -> None:
@@ -105,7 +121,7 @@ class PinLogic:
 
     def start_curve(self) -> None:
         """Make clicks draw a closed curve, which becomes the `marking`."""
-        self.marking = self._new_marking("vtkMRMLMarkupsClosedCurveNode", "Curve")
+        self.marking = self._new_marking("vtkMRMLMarkupsClosedCurveNode", _("Curve"))
         place_into(self.marking, repeatedly=True)
 
     def add_box(self) -> None:
@@ -114,7 +130,7 @@ class PinLogic:
         self._skull().GetRASBounds(bounds)
         low, high = np.reshape(bounds, (3, 2)).T
         size = np.maximum((high - low) * (1.05, 0.35, 1.05), 1.0)
-        box = self._new_marking("vtkMRMLMarkupsROINode", "Box")
+        box = self._new_marking("vtkMRMLMarkupsROINode", _("Box"))
         box.SetCenter(*((low + high) / 2 + (high - low) * (0, 1 / 3, 0)))
         box.SetSize(*size)
         box.GetDisplayNode().SetFillOpacity(0.05)
@@ -140,13 +156,19 @@ class PinLogic:
     def _skull(self) -> Node:
         return self.explorer.skull or self.explorer.show(self.explorer.coefficients)
 
+    def _in_skull(self, position: ArrayLike) -> Floats:
+        """A position in the world, in the frame of the skull's node."""
+        own = [0.0] * 3
+        self._skull().TransformPointFromWorld(_position(position).tolist(), own)
+        return np.array(own)
+
     def _pin(self, name: str, vertices: Sequence[int], region: str = "") -> Pin:
         positions = self.explorer.exploration.modes.marginal(vertices).instance(self.explorer.coefficients)
         return Pin(name, list(vertices), positions.tolist(), region)
 
     def _nearest(self, position: Floats, taken: Sequence[str]) -> Pin:
         shown = in_ras(self.explorer.exploration.shape(self.explorer.coefficients, self.explorer.jaw_degrees))
-        name = next(name for number in count(1) if (name := f"point {number}") not in taken)
+        name = next(name for number in count(1) if (name := _("point {number}").format(number=number)) not in taken)
         return self._pin(name, [int(((shown - position) ** 2).sum(1).argmin())])
 
     def _moved(self, pin: Pin, position: Floats) -> Pin:
@@ -179,5 +201,7 @@ class PinLogic:
 
 def _position(position: ArrayLike) -> Floats:
     if (numbers := as_numbers(position, "position")).shape != (3,):
-        raise InputError(f"A position is three numbers, in RAS, not an array of shape {numbers.shape}.")
+        raise InputError(
+            _("A position is three numbers, in RAS, not an array of shape {shape}.").format(shape=numbers.shape)
+        )
     return numbers

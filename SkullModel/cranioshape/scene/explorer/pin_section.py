@@ -3,13 +3,14 @@
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 
 from cranioshape.scene import Node, wording
 from cranioshape.scene.explorer.pin_logic import PinLogic
 from cranioshape.scene.explorer.regions import BONES, REGIONS
 from cranioshape.scene.panel import Form
 
-_KINDS = {BONES: "Bone", REGIONS: "Region"}
+_KINDS = {BONES: _("Bone"), REGIONS: _("Region")}
 
 
 class PinSection(Form):
@@ -47,7 +48,11 @@ class PinSection(Form):
         self.offer(self.ui.pinnedBox, {name: wording.spelt(name) for name in pinned})
         self.ui.pinnedBox.enabled = self.ui.unpinButton.enabled = self.ui.unpinAllButton.enabled = bool(pinned)
         # The title counts them, because they act on the sliders even when the section is folded.
-        self.ui.section.text = f"Remaining variability ({len(pinned)} pinned)" if pinned else "Remaining variability"
+        self.ui.section.text = (
+            _("Remaining variability ({count} pinned)").format(count=len(pinned))
+            if pinned
+            else _("Remaining variability")
+        )
         self.ui.remainingLabel.text = wording.remaining(*self.logic.remaining_mm(), pinned)
 
     def _watch(self, points: Node | None) -> None:

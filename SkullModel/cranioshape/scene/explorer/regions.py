@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkDoubleArray
 
@@ -49,9 +50,9 @@ def marked_by(marking: Node, surface: Surface, world: Floats) -> Flags:
         marking.GetImplicitFunctionWorld().FunctionValue(numpy_to_vtk(world, deep=True), distances)
         return vtk_to_numpy(distances) <= 0
     if not isinstance(marking, slicer.vtkMRMLMarkupsClosedCurveNode):
-        raise InputError("A region is marked by an ROI or a closed curve. Choose one.")
+        raise InputError(_("A region is marked by an ROI or a closed curve. Choose one."))
     if marking.GetNumberOfDefinedControlPoints() < 3:
-        raise InputError(f"{marking.GetName()} encloses nothing. Give it three points or more.")
+        raise InputError(_("{name} encloses nothing. Give it three points or more.").format(name=marking.GetName()))
     return _within(vtk_to_numpy(marking.GetCurvePointsWorld().GetData()).astype(float), surface, world)
 
 

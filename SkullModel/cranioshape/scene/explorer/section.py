@@ -5,6 +5,7 @@ from typing import Any
 import ctk
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 from cranioshape.scene import wording
 from cranioshape.scene.explorer.logic import WIDEST_MOUTH_DEGREES, ExploreLogic
@@ -14,7 +15,13 @@ from cranioshape.scene.panel import Form
 
 SLIDERS = 6
 _REACH_SD = 3.0
-_VIEWS = {PLAIN_BONE: "Plain bone", VARIABILITY: "Variability (mm)", BONES: "Named bones", REGIONS: "Named regions"}
+_PARTS = {"": _("Whole skull"), "cranium": _("Cranium"), "mandible": _("Mandible")}
+_VIEWS = {
+    PLAIN_BONE: _("Plain bone"),
+    VARIABILITY: _("Variability (mm)"),
+    BONES: _("Named bones"),
+    REGIONS: _("Named regions"),
+}
 
 
 class ModeRow:
@@ -23,10 +30,15 @@ class ModeRow:
     def __init__(self, section: "ExploreSection", offset: int) -> None:
         self._section, self._offset = section, offset
         self.label, self.slider = qt.QLabel(), ctk.ctkSliderWidget()
-        self.slider.decimals, self.slider.singleStep, self.slider.pageStep, self.slider.suffix = 1, 0.1, 1.0, " SD"
+        self.slider.decimals, self.slider.singleStep, self.slider.pageStep, self.slider.suffix = (
+            1,
+            0.1,
+            1.0,
+            " " + _("SD"),
+        )
         self.slider.minimum, self.slider.maximum = -_REACH_SD, _REACH_SD
-        self.slider.toolTip = "Distance from the mean along this mode, in standard deviations."
-        self.label.toolTip = "The mode's number, and its share of the variance."
+        self.slider.toolTip = _("Distance from the mean along this mode, in standard deviations.")
+        self.label.toolTip = _("The mode's number, and its share of the variance.")
         self.slider.connect("valueChanged(double)", self._on_slider)
 
     def _on_slider(self, sd: float) -> None:
@@ -60,7 +72,7 @@ class ExploreSection(Form):
             return
         model, parts = logic.exploration.model, logic.model.parts
         self.ui.partLabel.visible = self.ui.partBox.visible = bool(parts)
-        self.offer(self.ui.partBox, {"": "Whole skull", **{name: name.capitalize() for name in parts}}, logic.part)
+        self.offer(self.ui.partBox, {name: _PARTS[name] for name in ("", *parts)}, logic.part)
         self.offer(self.ui.viewBox, {view: _VIEWS[view] for view in logic.mesh.views}, logic.view)
         self.ui.mouthLabel.visible = self.ui.mouthSlider.visible = model.joint is not None
         self.ui.mouthSlider.value = logic.jaw_degrees
@@ -71,9 +83,9 @@ class ExploreSection(Form):
     def _draw_modes(self) -> None:
         exploration, first, coefficients = self.logic.exploration, self.logic.first_slider, self.logic.coefficients
         variances, joint = exploration.remaining.variances, exploration.model.joint
-        groups = {"remaining" if exploration.pins else "": len(variances)}
+        groups = {_("remaining") if exploration.pins else "": len(variances)}
         if joint and not exploration.pins:
-            groups = {"cranium": joint.cranium.rank, "mandible": len(variances) - joint.cranium.rank}
+            groups = {_("cranium"): joint.cranium.rank, _("mandible"): len(variances) - joint.cranium.rank}
         pages = wording.mode_pages(groups, SLIDERS)
         self.offer(self.ui.pageBox, {str(modes.start): text for modes, text in pages.items()}, str(first))
         shown = next((modes for modes in pages if modes.start == first), range(0))

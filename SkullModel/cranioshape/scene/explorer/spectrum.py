@@ -2,6 +2,7 @@
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
 from cranioshape.scene import Node
@@ -9,18 +10,18 @@ from cranioshape.scene.choices import at_once
 from cranioshape.scene.explorer.exploration import Exploration
 from cranioshape.scene.storage import add_node
 
-PLACE, MODE, VARIANCE = "Place by size", "Mode", "Variance (mm²)"
-SHARE, REMAINING = "Cumulative share (%)", "Variance when pinned (mm²)"
+PLACE, MODE, VARIANCE = _("Place by size"), _("Mode"), _("Variance (mm²)")
+SHARE, REMAINING = _("Cumulative share (%)"), _("Variance when pinned (mm²)")
 _COLOURS = {VARIANCE: (0.13, 0.20, 0.68), REMAINING: (0.85, 0.25, 0.45)}
-_TABLE = "CranioShapeTable"
+_TABLE, _OURS = "CranioShapeTable", "CranioShape.Spectrum"
 
 
 def add_chart() -> Node:
-    chart, table = add_node("vtkMRMLPlotChartNode", "Spectrum"), add_node("vtkMRMLTableNode", "Spectrum table")
+    chart, table = add_node("vtkMRMLPlotChartNode", _("Spectrum")), add_node("vtkMRMLTableNode", _("Spectrum table"))
     chart.SetNodeReferenceID(_TABLE, table.GetID())
-    chart.SetTitle("Spectrum")
-    chart.SetXAxisTitle("Modes, the largest first")
-    chart.SetYAxisTitle("Mean squared displacement (mm²)")
+    chart.SetTitle(_("Spectrum"))
+    chart.SetXAxisTitle(_("Modes, the largest first"))
+    chart.SetYAxisTitle(_("Mean squared displacement (mm²)"))
     return chart
 
 
@@ -51,6 +52,7 @@ def plot(chart: Node, exploration: Exploration) -> None:
     chart.SetYAxisLogScale(all(columns[name].min() > 0 for name in curves))
     for name in curves:
         series = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", name)
+        series.SetAttribute(_OURS, "1")
         series.SetAndObserveTableNodeID(table.GetID())
         series.SetPlotType(series.PlotTypeScatter)
         series.SetXColumnName(PLACE)
@@ -69,6 +71,6 @@ def remove_chart(chart: Node) -> None:
 def _remove_series(chart: Node) -> None:
     """Those that `plot` made. A user may have added others."""
     for series in [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]:
-        if series and series.GetName() in _COLOURS:
+        if series and series.GetAttribute(_OURS):
             chart.RemovePlotSeriesNodeID(series.GetID())
             slicer.mrmlScene.RemoveNode(series)
