@@ -2,12 +2,12 @@ cmake_minimum_required(VERSION 3.20.6...3.22.6 FATAL_ERROR)
 
 project(CranioShape)
 
-# The project has no public address yet. The catalog needs these three, so whoever publishes it passes them with -D.
-set(EXTENSION_HOMEPAGE "" CACHE STRING "Address of the home page")
-set(EXTENSION_ICONURL "" CACHE STRING "Address of Resources/CranioShape.png")
-set(EXTENSION_SCREENSHOTURLS "" CACHE STRING "Addresses of the pictures in Resources/Screenshots")
+# The catalog needs these three. Tools/set_address.py fills them in from the repository's public address.
+set(EXTENSION_HOMEPAGE "")
+set(EXTENSION_ICONURL "")
+set(EXTENSION_SCREENSHOTURLS "")
 set(EXTENSION_CONTRIBUTORS "The CranioShape developers")
-set(EXTENSION_DESCRIPTION "Reconstructs skull defects from CT with a statistical shape model, and shows how uncertain the implant is. Research software, not a medical device.")
+set(EXTENSION_DESCRIPTION "Segments the skull from CT or MR, reconstructs its defects with a statistical shape model, and shows how uncertain the implant is. Research software, not a medical device.")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)
