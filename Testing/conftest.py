@@ -6,6 +6,27 @@ import cranioshape
 from cranioshape.workflows.demo import synthetic_case
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# These run first, so that parallel workers end on short files and finish together.
+LONG_FILES = (
+    "building/test_real_builds.py",
+    "workflows/test_real_heads.py",
+    "building/test_build.py",
+    "workflows/test_real_skulls.py",
+    "workflows/test_reconstruct.py",
+    "scene/test_reconstruct_panel.py",
+    "scene/test_build_panel.py",
+    "scene/test_segment_panel.py",
+    "workflows/test_segment.py",
+    "thesis/test_findings.py",
+    "test_manual.py",
+    "scene/test_extension.py",
+    "scene/test_register_panel.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / file: place for place, file in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 @pytest.fixture(scope="session")

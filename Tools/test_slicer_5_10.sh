@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Set up .venv-5.10 with the library versions of Slicer 5.10, and run a test or more of every layer of the core on them.
+# Arguments go to pytest in place of that choice. Testing/scene cannot run here: slicer-core has no release for 5.10.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+chosen=(
+  Testing/{gp,geometry,head}
+  Testing/io/test_{dicom,files,landmarks,models}.py
+  Testing/model/test_{deformations,learning,missing,shapes}.py
+  Testing/cli/test_{fitting_commands,segment_command}.py
+  Testing/workflows/test_fit.py::test_a_completion_keeps_what_is_there_and_is_least_sure_of_the_rest
+  Testing/workflows/test_register.py::test_the_saved_transforms_and_mesh_agree
+  Testing/workflows/test_reconstruct.py::test_the_files_hold_what_the_manual_says
+  Testing/workflows/test_real_skulls.py::test_a_t1_is_read_but_never_trusted
+  Testing/building/test_build.py::test_a_bone_of_a_few_millimetres_is_learned_too
+)
+
+[ -d .venv-5.10 ] || python3 -m venv .venv-5.10
+.venv-5.10/bin/python -m pip install --quiet --no-compile --editable ".[test-slicer-5-10]"
+[ $# -gt 0 ] || set -- -q "${chosen[@]}"
+.venv-5.10/bin/python -m pytest "$@"
