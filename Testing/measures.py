@@ -57,14 +57,19 @@ def crop_around(image, points, margin_mm):
 def mask_surface(mask):
     """The surface of a mask, blurred by half a voxel so that its steps do not count as shape."""
     values = ndimage.gaussian_filter((sitk.GetArrayViewFromImage(mask) != 0).astype(np.float32), 0.6)
+    return level_surface(mask, values, 0.5)
+
+
+def level_surface(image, values, level):
+    """Where some values on an image's grid pass a level."""
     grid, contour = vtkImageData(), vtkFlyingEdges3D()
-    grid.SetDimensions(mask.GetSize())
+    grid.SetDimensions(image.GetSize())
     grid.GetPointData().SetScalars(numpy_to_vtk(values.ravel()))
     contour.SetInputData(grid)
-    contour.SetValue(0, 0.5)
+    contour.SetValue(0, level)
     contour.Update()
     points, triangles = _arrays(contour.GetOutput())
-    return points @ index_to_world(mask) + mask.GetOrigin(), triangles
+    return points @ index_to_world(image) + image.GetOrigin(), triangles
 
 
 def vertex_normals(points, triangles):
@@ -99,7 +104,7 @@ def by_area(surface, count, keep):
     return centres[np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)]
 
 
-def solid_report(path):
+def solid_report(path, crossings=True):
     """What a printer would say of an STL. A void or an inward shell has a negative volume."""
     points, triangles, _ = read_surface(path)
     start, end = triangles.ravel(), triangles[:, [1, 2, 0]].ravel()
@@ -110,7 +115,7 @@ def solid_report(path):
     return {
         "watertight": bool(np.array_equal(forward, backward) and np.diff(forward).all()),
         "shell_volumes": volumes.tolist(),
-        "crossings": count_crossings(points, triangles),
+        "crossings": count_crossings(points, triangles) if crossings else None,
     }
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cranioshape.arrays import Floats
-from cranioshape.geometry.surface import spread, unit
+from cranioshape.geometry.surface import dot, spread, unit
+from cranioshape.head.design.fields import tree_of
 from cranioshape.head.design.patch import Patch
 from cranioshape.head.implant import Implant
 from cranioshape.head.plan import Plan
@@ -29,8 +30,10 @@ def flattened(implant: Implant, patch: Patch, depth: float) -> tuple[Implant, fl
     if not patch.edge.any():
         return implant, 0.0
     points, axis = implant.shell.points, unit(patch.facing)
-    rim = _rim(patch)
-    bump = _soft_distance(points, rim, 2) ** 2
+    # The inner table moves as the outer one over it, so the thickness stays.
+    over = tree_of(patch.points).query(points, eps=0.1)[1]
+    lifted = points + dot(patch.points[over] - points, patch.normals[over])[:, None] * patch.normals[over]
+    bump = _soft_distance(lifted, _rim(patch), 2) ** 2
     top = patch.sites[bump[patch.sites].argmax()]
     weights = 1 / ((points[patch.edge] - points[top]) ** 2).sum(1)
     height = (points[top] - np.average(points[patch.edge], axis=0, weights=weights)) @ axis

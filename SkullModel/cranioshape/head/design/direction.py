@@ -14,7 +14,8 @@ _STARTS, _START_SAMPLES, _SAMPLES = 200, 150, 3000
 _BEST_STARTS = 6
 _TURNS_DEGREES = 10.0, 5.0, 2.5
 _MOST_MOVES = 4
-_TIE = 0.004  # the share of an implant that is worth a right angle from the preferred direction
+# Around a rim that is undercut all round, many directions lose the same, and the upright one leaves the evenest gap.
+_TIE = 0.025  # the share of an implant that a right angle from the preferred direction must save; 1 % for 15°
 
 
 def way_out(shell: Surface, bone: Volume, preferred: Floats, *, only_outward: bool) -> Floats:
@@ -25,6 +26,7 @@ def way_out(shell: Surface, bone: Volume, preferred: Floats, *, only_outward: bo
     rng = np.random.default_rng(0)
     grid = Grid.around(shell.points, (shell.volume / (4 * _SAMPLES)) ** (1 / 3), 0.0)
     samples = rng.permutation(centres(voxelize(shell, grid), grid))[:_SAMPLES]
+    samples += rng.uniform(-0.5, 0.5, samples.shape) * grid.spacing  # or their lattice would beat with the scan's
     solid = bone.pad(False)
     starts = solid.grid.to_index(samples).astype(np.float32) + np.float32(0.5)
 
@@ -32,7 +34,8 @@ def way_out(shell: Surface, bone: Volume, preferred: Floats, *, only_outward: bo
         step = (way @ np.linalg.inv(solid.grid.steps)).astype(np.float32)
         index = [(starts[:count, axis, None] + step[axis] * _STEPS_MM).astype(np.intp) for axis in range(3)]
         hidden = solid.values.take(np.ravel_multi_index(index, solid.grid.shape, mode="clip")).any(1).mean()
-        return float(hidden + _TIE * (1 - way @ preferred) + (only_outward and way @ preferred < 0))
+        right_angles = np.arccos(np.clip(way @ preferred, -1, 1)) / (np.pi / 2)
+        return float(hidden + _TIE * np.sqrt(right_angles) + (only_outward and right_angles > 1))
 
     ways = [way for way in _sphere(_STARTS) if not only_outward or way @ preferred > 0]
     ways = [preferred, *sorted(ways, key=lambda way: cost(way, _START_SAMPLES))[:_BEST_STARTS]]

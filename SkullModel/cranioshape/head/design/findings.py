@@ -12,7 +12,7 @@ from cranioshape.head.design.implant import Designed
 from cranioshape.head.design.skull import Skull
 from cranioshape.head.implant import CLEARANCE_MM
 
-_TOUCHING_MM = 0.5  # a wall that is farther from bone ends in the open, as at a sinus
+_TOUCHING_MM = 0.7  # a wall that is farther from bone ends in the open, as at a sinus
 _NOTABLE_OPENING_MM2 = 10.0
 _NOTABLE_PIECE_MM3 = 1.0
 _THIN_BY_MM = 0.1  # the error of the gauge
@@ -49,7 +49,8 @@ def describe(made: Designed, skull: Skull, vault: bool) -> dict[str, Any]:
 def _gap(made: Designed, among: Flags, skull: Skull) -> dict[str, float] | None:
     """From the bone that some vertices of the anatomical implant touch, to the designed one."""
     points, normals = made.patch.shell.points[among], made.patch.shell.normals[among]
-    points = (points + CLEARANCE_MM * normals)[skull.holds(points + _TOUCHING_MM * normals)]
+    touching = np.any([skull.holds(points + _TOUCHING_MM * way) for way in (normals, *np.eye(3), *-np.eye(3))], axis=0)
+    points = (points + CLEARANCE_MM * normals)[touching]
     return _figures(distance_to(made.shell, points), median=50, p95=95, most=100)
 
 

@@ -113,7 +113,7 @@ def _body(patch: Patch, bulk: Floats, out: Floats, design: Design, vault: bool) 
 
 def _cut(body: Volume, room: Floats) -> tuple[Volume, list[float]]:
     """The largest piece of a body within its room, with blunt edges; and the volumes of the other pieces."""
-    grid, room = body.grid, evened(room, body.grid)
+    grid, room = body.grid, evened(room, body)
     values = smoothed(np.minimum(body.values, room), grid, _ROUNDING_VOXELS * grid.spacing.min())
     np.minimum(values, room, out=values)
     inside: Flags = values > 0

@@ -18,8 +18,8 @@ from cranioshape.head.design.skull import Skull
 
 _BALL_MM = 0.5  # in radius
 _SAMPLE_MM2 = 0.12
-_SCALLOP_MM = 0.04  # what the dips between balls, and interpolation, would take from the clearance
-_SMOOTH_MM = 1.0
+_SCALLOP_MM = 0.09  # what flat triangles around a spike of real bone were measured to take from the clearance
+_SMOOTH_MM = 0.7  # 1 mm widens the gap at a sharp rim by a further 0.15 mm
 
 
 def room_for(body: Volume, skull: Skull, clearance: float) -> tuple[Floats, Floats]:
@@ -36,21 +36,26 @@ def room_for(body: Volume, skull: Skull, clearance: float) -> tuple[Floats, Floa
     band = around(balls, grid, radius + FAR_MM)
     room = np.full(grid.shape, FAR_MM, np.float32)
     apart = tree_of(balls).query(centres(band, grid), distance_upper_bound=radius + FAR_MM, workers=-1)[0]
-    room[band] = (apart - radius).clip(max=FAR_MM)
+    room[band] = (apart - radius).clip(-FAR_MM, FAR_MM)
     deep = inside & (room > 0)
     deep[deep] = skull.holds(centres(deep, grid))
     room[deep] = -FAR_MM
     return room, _swept(room)
 
 
-def evened(room: Floats, grid: Grid) -> Floats:
-    """Without the grooves that each bump of a rim draws along the path. It only ever takes room away."""
+def evened(room: Floats, body: Volume) -> Floats:
+    """Without the grooves that each bump of a rim draws along the path. It only ever takes room away.
+
+    Smoothing alone would plane the bumps off. So the smooth field is lowered by the most that it cuts into any nearby.
+    """
+    grid = body.grid
     smooth = smoothed(room, grid, _SMOOTH_MM)
-    excess = (smooth - room).clip(0) * (np.abs(room) < grid.spacing.min() / 2)
-    half = Volume(excess, grid).coarsened(np.full(3, 0.7), np.full(3, 2))
-    weight = Volume(np.abs(room) < grid.spacing.min() / 2, grid).coarsened(np.full(3, 0.7), np.full(3, 2))
-    spread = ndimage.maximum_filter(half.values / weight.values.clip(0.1), 3)
-    smooth -= Volume(smoothed(spread, half.grid, _SMOOTH_MM), half.grid).resampled(grid).values
+    limit = Volume(room, grid).isosurface(0).points
+    limit = limit[body.at(limit) > body.values.min() / 2]
+    cut = np.zeros(grid.shape, np.float32)
+    np.maximum.at(cut, grid.nearest(limit), Volume(smooth, grid).at(limit))
+    cut = ndimage.maximum_filter(cut, 2 * round(_SMOOTH_MM / grid.spacing.min()) + 1)
+    smooth -= smoothed(cut, grid, _SMOOTH_MM)
     return np.minimum(smooth, room, out=smooth)
 
 
