@@ -129,7 +129,9 @@ def test_the_letters_stand_on_their_sides(monkeypatch, towards, letters):
         pictures.ImageDraw.ImageDraw, "text", lambda _, at, letter, *a, **k: drawn.append((letter, at[0]))
     )
     left_or_behind = np.array([[0.0, 30, 0] if towards[0] else [30.0, 0, 0]])
-    picture = pictures.dotted(left_or_behind, np.array([towards]), np.zeros((1, 3)), np.array(towards, float), 100, 100)
+    picture = pictures.dotted(
+        left_or_behind, np.array([towards]), np.zeros((1, 3)), np.array(towards, float), 100, 100, 1
+    )
     column = np.nonzero(np.asarray(picture)[..., 0] == 0)[1].mean()
     assert "".join(letter for letter, _ in drawn) == letters
     assert abs(dict(drawn)["P" if towards[0] else "L"] - column) < 20

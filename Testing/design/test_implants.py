@@ -108,6 +108,13 @@ def test_distant_bone_is_in_the_way_but_a_head_holder_is_not():
     assert made_of(dome([bore(15)], extra=bar), direction=DOWN)[1]["undercut_share"] < 0.02
 
 
+def test_a_loose_bit_of_bone_within_the_skull_is_in_the_way():
+    plan = dome([bore(12, 0.3)], extra=lambda x, y, z: 1.2 - np.sqrt((x - 3) ** 2 + y**2 + (z - 20) ** 2))
+    mesh, entry, _ = made_of(plan, direction=(0, 0, 1))
+    assert entry["insertable"]
+    assert insertion.collisions(mesh, plan.bone.surface.points, (0, 0, 1)) == 0
+
+
 def test_a_piece_that_comes_loose_and_the_opening_are_told():
     def wire(x, y, z):
         return np.maximum(0.6 - np.hypot(x - 18, z - 39), np.minimum(1.5 - np.hypot(x - 18, y - 30), 39 - z))
@@ -220,6 +227,10 @@ def test_a_thin_floor_that_no_path_reaches_is_left_whole():
     assert (entry["insertable"], entry["open_cm2"]) == (False, 0)
     assert entry["thickness_mm"]["median"] == pytest.approx(1, abs=0.1)
     assert insertion.clearance(mesh, plan.bone.surface.points) > 0.27
+
+
+def test_an_implant_without_a_seat_is_told(undercut):
+    assert "meets no bone" in made_of(replace(undercut, bone=dome([bore(20)]).bone))[2]
 
 
 def test_a_clearance_that_leaves_nothing_is_refused():

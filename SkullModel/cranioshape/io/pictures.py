@@ -16,6 +16,7 @@ BONE = (236, 226, 200)
 _LIGHT = unit(np.array([0.3, -0.87, 0.39]))
 _RAMP = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])  # viridis
 _INSIDE_LIGHT = 0.45
+_PIXEL_SHARE = 0.65  # of the points' spacing. Each covers two pixels by two, and finer ones would leave gaps
 _LINE_COLOURS = ("#111111", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c6d31")
 
 
@@ -41,18 +42,21 @@ def shaded(
     return picture
 
 
-def dotted(points: Floats, normals: Floats, colours: Floats, towards: Floats, pixels: int, width: float) -> Image.Image:
+def dotted(
+    points: Floats, normals: Floats, colours: Floats, towards: Floats, pixels: int, width: float, apart: float
+) -> Image.Image:
     """A view of a surface's points (N, 3) in LPS, which is quick even for a million. The patient's sides are marked.
 
-    It is `width` mm wide around the origin, seen from the unit vector `towards`. The points must lie under two pixels
-    apart. `colours` (N, 3) are from 0 to 255.
+    It is `width` mm wide around the origin, seen from the unit vector `towards`. The points lie up to `apart` mm from
+    each other. `colours` (N, 3) are from 0 to 255.
     """
     up = np.array([0.0, 0.0, 1.0] if abs(towards[2]) < 0.9 else [0.0, -1.0, 0.0])
     right = unit(np.cross(up, towards))
     rotation = np.array([right, -towards, np.cross(towards, right)])
     across, depth, upward = rotation.astype(np.float32) @ points.T.astype(np.float32)
-    side = pixels + 4  # what falls outside collects in a border, which is cut off
-    rows, columns = ((axis * (pixels / width) + side / 2).clip(0, side - 2).astype(int) for axis in (-upward, across))
+    dots = min(pixels, int(width / (_PIXEL_SHARE * apart)))
+    side = dots + 4  # what falls outside collects in a border, which is cut off
+    rows, columns = ((axis * (dots / width) + side / 2).clip(0, side - 2).astype(int) for axis in (-upward, across))
     # The nearest point of a pixel has the least key, whose low bits are its number.
     keys = ((depth - depth.min()) * 100).astype(np.int64) << 32 | np.arange(len(points))
     nearest = np.full(side * side, np.iinfo(np.int64).max)
@@ -64,9 +68,9 @@ def dotted(points: Floats, normals: Floats, colours: Floats, towards: Floats, pi
     shown = square[drawn] & 0xFFFFFFFF
     facing = normals[shown] @ rotation.T
     light = (0.35 + 0.65 * np.abs(facing @ _LIGHT)) * np.where(facing[:, 1] > 0.3, _INSIDE_LIGHT, 1)
-    canvas = np.full((pixels, pixels, 3), 255, np.uint8)
+    canvas = np.full((dots, dots, 3), 255, np.uint8)
     canvas[drawn] = light[:, None] * colours[shown]
-    picture = Image.fromarray(canvas)
+    picture = Image.fromarray(canvas).resize((pixels, pixels), Image.Resampling.BICUBIC)
     _mark_sides(picture, right, towards)
     return picture
 

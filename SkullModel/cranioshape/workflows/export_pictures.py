@@ -18,7 +18,7 @@ from cranioshape.io.pictures import BONE, dotted, embedded, legend, ramped
 from cranioshape.workflows.export_page import OVERVIEW
 
 _PIXELS = 380
-_FINEST_PIXEL_MM = 0.65 * RESTORED_VOXEL_MM  # any finer, and the skull's points would leave gaps
+_NARROWEST_MM = 90.0  # enough bone around a small implant to tell where it is
 _IMPLANT, _UNMEASURED = (70, 160, 215), (170, 170, 170)
 _VIEWS = (0, -1, 0), (-1, 0, 0), (1, 0, 0), (0, 0, 1), (0, 1, 0), (0, 0, -1)
 _MEASURED_MM = 3.0  # a point that is farther from the outer surface has no value of its own
@@ -47,8 +47,8 @@ class Pictures:
 
         def view(towards: Floats, frame: Floats, colours: Floats) -> Image.Image:
             low, high = frame.min(0), frame.max(0)
-            width = max(1.25 * (high - low).max(), _PIXELS * _FINEST_PIXEL_MM)
-            return dotted(points - (low + high) / 2, normals, colours, towards, _PIXELS, width)
+            width = max(1.25 * (high - low).max(), _NARROWEST_MM)
+            return dotted(points - (low + high) / 2, normals, colours, towards, _PIXELS, width, RESTORED_VOXEL_MM)
 
         views = [view(np.array(towards, float), points[::50], colours) for towards in _VIEWS]
         maps = []

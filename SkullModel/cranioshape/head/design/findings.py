@@ -76,6 +76,8 @@ def cautions(made: Designed, entry: dict[str, Any]) -> list[str]:
         notes.append(f"As designed, {name} no longer closes its defect: {entry['open_cm2']:.1f} cm² stay open.")
     elif gap and gap["most"] > design.clearance_mm + WIDEST_GAP_MM:
         notes.append(f"The gap at the rim of {name} is up to {gap['most']:.1f} mm wide.")
+    if entry["wall_gap_mm"] is None:
+        notes.append(f"The rim of {name} meets no bone in the scan, so it has no seat.")
     if (lost := sum(made.pieces)) >= _NOTABLE_PIECE_MM3:
         notes.append(
             f"As designed, {name} falls into {len(made.pieces) + 1} pieces. Only the largest is exported, and "

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.morphology import pooled
-from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.surface import Surface, spread
 from cranioshape.geometry.volume import Grid, Volume, bounding_box, dilate
 from cranioshape.geometry.voxelize import voxelize
-from cranioshape.head.design.fields import around, field_of, mesh_of, piece_volumes
+from cranioshape.head.design.fields import around, centres, field_of, mesh_of, piece_volumes
 from cranioshape.head.plan import Plan
 
 RESTORED_VOXEL_MM = 0.8  # about 40 MB of STL
@@ -21,6 +22,8 @@ BONE_LABEL = 1
 _BLOCK_MM = 1.4  # pieces that come closer than about this are one
 _MEETS_MM = 2.5  # the scalp keeps a holder farther than this from the skull
 _LEAST_MET_MM3 = 100.0
+_LOOSE_MM3 = 1000.0  # the thin walls of orbits and sinuses fall into such bits; a tube is larger
+_HULL_MM = 8.0  # between the corners of a hull
 _CRUMB_MM3, _CELL_MM3 = 100.0, 1000.0  # a printed skull needs neither loose crumbs nor closed air cells
 
 
@@ -39,7 +42,7 @@ class Skull:
 
     @classmethod
     def of(cls, plan: Plan) -> Skull:
-        """Keep each piece that the fitted model meets, and anything at all that lies at an implant."""
+        """Keep each piece that the fitted model meets, loose bits within it, and anything that lies at an implant."""
         solid, grid = plan.bone.solid, plan.bone.solid.field.grid
         mask = solid.field.values > solid.level
         sizes = np.maximum(np.rint(_BLOCK_MM / grid.spacing), 1).astype(int)
@@ -51,7 +54,10 @@ class Skull:
         kept = met * blocks.voxel_volume >= _LEAST_MET_MM3
         for implant in plan.implants:
             kept[pieces[around(implant.shell.points, blocks, _MEETS_MM)]] = True
-        own = kept[pieces] & touched
+        small = ~kept & (np.bincount(pieces[touched], minlength=count + 1) * blocks.voxel_volume < _LOOSE_MM3)
+        loose = small[pieces] & touched
+        small[pieces[loose][~_in_hull(centres(loose, blocks), plan.surface.points)]] = False
+        own = (kept | small)[pieces] & touched
         own = Volume(dilate(own) & (own | ~touched), blocks)
         before = np.count_nonzero(mask)
         mask &= own.nearest_on(grid)
@@ -67,6 +73,14 @@ class Skull:
     def owns(self, points: Floats) -> Flags:
         """Whether points in or on the solid belong to the patient's bone."""
         return self.own.values[self.own.grid.nearest(points)]
+
+
+def _in_hull(points: Floats, corners: Floats) -> Flags:
+    planes = ConvexHull(corners[spread(corners, _HULL_MM)]).equations
+    inside = np.ones(len(points), bool)
+    for plane in planes:
+        inside &= points @ plane[:3] + plane[3] < 0
+    return inside
 
 
 def restored_surface(skull: Skull, shells: list[Surface]) -> Surface:
