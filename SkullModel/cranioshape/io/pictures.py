@@ -78,6 +78,7 @@ def dotted(
 def _mark_sides(picture: Image.Image, right: Floats, towards: Floats) -> None:
     """L and R at the edges where those sides are. From one side: its letter on top, and A and P at the edges."""
     draw, font, size = ImageDraw.Draw(picture), ImageFont.load_default(picture.width // 15), picture.width
+    draw.rectangle((0, 0, size - 1, size - 1), outline="grey")  # or a letter might be read as the next picture's
     if abs(right[0]) > 0.5:
         letters = "RL" if right[0] > 0 else "LR"
     else:

@@ -104,7 +104,7 @@ def _provenance(report: Mapping[str, Any]) -> Iterator[str]:
             "Software": f"{report['software']['name']} {report['software']['version']}",
         },
     )
-    yield _pairs("Reconstruction", report["settings"])
+    yield _pairs("Settings of the anatomical patch", report["settings"])
     yield _pairs("Model", model)
 
 
