@@ -204,3 +204,37 @@ def _centre(defective, implant):
     points = 3 * np.argwhere(bone)[:, ::-1] @ index_to_world(defective) + defective.GetOrigin()
     points = points[points[:, 2] > points[:, 2].max() - 110]
     return np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(1))[0][:3]
+
+
+class Gap:
+    """The true surface over a defect of any shape, without the pores of its marrow, which no implant has."""
+
+    def __init__(self, left, taken):
+        corners = np.argwhere(sitk.GetArrayViewFromImage(taken))[:, ::-1] @ index_to_world(taken) + taken.GetOrigin()
+        left, taken = (crop_around(mask != 0, corners, 15.0) for mask in (left, taken))
+        whole = sitk.GetArrayFromImage(left | taken) != 0
+        pores = ndimage.binary_fill_holes(ndimage.binary_closing(whole) | whole) & ~whole
+        pores &= ndimage.binary_erosion(whole | pores)
+        solid = sitk.GetImageFromArray((whole | pores).view(np.uint8))
+        solid.CopyInformation(left)
+        self.complete, self._bone = mask_surface(solid), mask_surface(left)
+        self._to_taken = cKDTree(corners)
+        self._to_left = cKDTree(
+            np.argwhere(sitk.GetArrayViewFromImage(left))[:, ::-1] @ index_to_world(left) + left.GetOrigin()
+        )
+        self.points = by_area(self.complete, 4000, self.over)
+
+    def over(self, points):
+        """Whether points are nearer to the bone that was taken than to what is left."""
+        near = self._to_taken.query(points, distance_upper_bound=8.0, workers=-1)[0]
+        over = np.isfinite(near)
+        over[over] = near[over] < self._to_left.query(points[over], workers=-1)[0]
+        return over
+
+    def errors(self, predicted, anywhere=False):
+        """The mean distances from the truth to a surface, and back: from its part over the gap, or from `anywhere`."""
+        back = by_area(predicted, 4000, (lambda centres: np.ones(len(centres))) if anywhere else self.over)
+        return float(distance_to(predicted, self.points).mean()), float(distance_to(self.complete, back).mean())
+
+    def coverage(self, points, sd):
+        return float(np.mean(distance_to(self.complete, points) <= 1.96 * sd))

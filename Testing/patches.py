@@ -39,7 +39,7 @@ def plan_of(grid, whole, cuts, site="vault", is_outer=None, landmarks=None, clut
         outer = free & (True if is_outer is None else is_outer(shell))
         implants.append(Implant(shell, outer, free & ~outer, 0.5 * free, 1.0 * free, site))
     bone = Bone("mask", grid, solid, solid.field.isosurface(2.0), None)
-    return Plan(bone, implants, surface(whole), Pose.identity(3), landmarks or {})
+    return Plan(bone, implants, [surface(whole)], Pose.identity(3), landmarks or {})
 
 
 def dome(cuts, thickness=5.0, extra=None, **options):

@@ -22,6 +22,9 @@ from cranioshape.gp.regression import Observations as Observations
 from cranioshape.gp.splines import BSpline as BSpline
 from cranioshape.gp.splines import Multiscale as Multiscale
 from cranioshape.head.design.settings import Design as Design
+from cranioshape.head.edits import Outline as Outline
+from cranioshape.head.edits import Resection as Resection
+from cranioshape.head.prediction import Prediction as Prediction
 from cranioshape.io.landmarks import read_landmarks as read_landmarks
 from cranioshape.io.landmarks import read_uncertainties as read_uncertainties
 from cranioshape.io.landmarks import write_landmarks as write_landmarks
@@ -40,6 +43,7 @@ from cranioshape.workflows.fit import ModelFit as ModelFit
 from cranioshape.workflows.fit import complete as complete
 from cranioshape.workflows.fit import fit as fit
 from cranioshape.workflows.fit_image import fit_image as fit_image
+from cranioshape.workflows.maps import with_maps as with_maps
 from cranioshape.workflows.reconstruct import reconstruct as reconstruct
 from cranioshape.workflows.register import Registration as Registration
 from cranioshape.workflows.register import register as register

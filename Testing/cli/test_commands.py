@@ -79,4 +79,4 @@ def test_a_terminal_shows_the_progress_bar(tmp_path):
     termios.tcsetwinsize(terminal, (24, 100))
     command = [sys.executable, "-m", "cranioshape", "demo", "-o", tmp_path]
     subprocess.run(command, cwd=ROOT / "SkullModel", stderr=terminal, stdout=subprocess.DEVNULL, check=True)
-    assert b"Computing the posterior" in os.read(reader, 10_000)
+    assert b"Predicting the cranium" in os.read(reader, 10_000)

@@ -88,7 +88,6 @@ def test_a_skull_unlike_the_population_is_unreliable(validation, factors, words)
     "file",
     [
         "mr/colin27_labels.nii.gz",
-        "mandibles/real_missing_side.nrrd",
         "skullfix/validation/implant/003.nrrd",
     ],
 )

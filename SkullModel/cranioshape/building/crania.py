@@ -40,7 +40,7 @@ def register_cranium(template: Template, source: sitk.Image | Surface, landmarks
     fit = last(fit_surface(prior, start, target, sites, np.geomspace(6, 1.8, 14).tolist(), fitting.observations))
     bare = bare_vertices(fit, anatomy, target)
     offsets, lost = surface_offsets(fit.points, fit.normals, target, 4.0), np.zeros(len(bare), bool)
-    for hole in find_holes(fit, anatomy, bare):
+    for hole in find_holes(fit, anatomy, bare & anatomy.braincase):
         if hole.area > SURGICAL_HOLE_MM2:
             lost |= mean.grow(lost_surface(fit, anatomy, target, hole.vertices, offsets))
     fit = snap(fit, target, ~lost, [(2.0, 20.0), (1.5, 3.0), (1.0, 0.5)])

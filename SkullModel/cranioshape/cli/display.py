@@ -27,20 +27,31 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
         yield show
 
 
-def summary(report: dict[str, Any]) -> str:
-    defects = [
-        f"Defect {number}: {defect['side']} {defect['region']}; {defect['area_cm2']:.1f} cm², "
+def summary(report: dict[str, Any], more: list[str]) -> str:
+    lines = [
+        f"Defect {defect['number']}{note}: {defect['side']} {defect['region']}; {defect['area_cm2']:.1f} cm², "
         f"{defect['volume_cm3']:.1f} cm³, SD up to {defect['max_sd_mm']:.1f} mm"
-        for number, defect in enumerate(report["defects"], 1)
+        for key, note in (("defects", ""), ("dropped", " (dropped)"))
+        for defect in report[key]
     ]
-    return _framed(report, defects)
+    lines += [
+        "Put back {name}: {shift_mm:.1f} mm (SD {shift_sd_mm:.1f}) and {turn_degrees:.1f} degrees "
+        "(SD {turn_sd_degrees:.1f})".format(**piece)
+        for piece in report["fragments"]
+    ]
+    return _framed(report, lines + _volume(report) + more)
+
+
+def _volume(report: dict[str, Any]) -> list[str]:
+    if volume := report.get("intracranial_volume"):
+        return ["Intracranial volume: {} cm³ (95 %: {} to {}).".format(volume["cm3"], *volume["interval_cm3"])]
+    return []
 
 
 def segmentation_summary(report: dict[str, Any]) -> str:
-    volume = report["intracranial_volume"]
     lines = [
         f"{len(report['segments'])} segments and {len(report['landmarks'])} landmarks.",
-        "Intracranial volume: {} cm³ (95 %: {} to {}).".format(volume["cm3"], *volume["interval_cm3"]),
+        *_volume(report),
         *(f"Left open: {hole['side']} {hole['region']}; {hole['area_cm2']:.1f} cm²" for hole in report["defects"]),
     ]
     return _framed(report, lines)

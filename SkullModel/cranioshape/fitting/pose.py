@@ -26,11 +26,25 @@ def search_poses(
     The shape is matched to the target, never the reverse, so whatever else is in the scan cannot pull on it.
     `unit` is the shape's size relative to a skull's.
     """
-    dimension, rotations = points.shape[1], _orientations(points.shape[1])
+    rotations = _orientations(points.shape[1])
+    return refine_poses(points, normals, target, rotations, np.tile(centre, (len(rotations), 1)), unit)[:count]
+
+
+def refine_poses(
+    points: Floats,
+    normals: Floats,
+    target: Samples,
+    rotations: Floats,
+    centres: Floats,
+    unit: float,
+    bounds: tuple[float, float] = SIZES,
+) -> list[tuple[Pose, float]]:
+    """From many starts to the distinct poses that the better of them reach, best first, with sizes within `bounds`."""
+    dimension, sizes = points.shape[1], np.ones(len(rotations))
     turns = dimension * (dimension - 1) // 2
-    grid, nearest = _lookup(target, centre, SIZES[1] * np.linalg.norm(points, axis=1).max(), _LOOKUP_MM * unit)
-    centres, sizes = np.tile(centre, (len(rotations), 1)), np.ones(len(rotations))
-    damping = np.diag([100 * unit**2] * turns + [0.1] * dimension + [3e4 * unit**2])
+    reach = bounds[1] * np.linalg.norm(points, axis=1).max() + np.ptp(centres, axis=0).max() / 2
+    grid, nearest = _lookup(target, (centres.min(0) + centres.max(0)) / 2, reach, _LOOKUP_MM * unit)
+    damping = np.diag([100 * unit**2] * turns + [0.1] * dimension + [3e4 * unit**2 if bounds[0] < bounds[1] else 1e12])
     for spacing, scales, share in _STAGES:
         sites = spread(points, spacing * unit / (1 if dimension == 3 else 4))
         for scale in scales:
@@ -44,14 +58,14 @@ def search_poses(
             weighted = (design * weights[..., None]).mT
             step = np.linalg.solve(weighted @ design + damping, weighted @ dot(gaps, facing)[..., None])[..., 0]
             rotations = rotations_of(1.5 * step[:, :turns]) @ rotations
-            centres, sizes = centres + step[:, turns:-1], (sizes * (1 + step[:, -1])).clip(*SIZES)
+            centres, sizes = centres + step[:, turns:-1], (sizes * (1 + step[:, -1])).clip(*bounds)
         best = np.argsort(-weights.sum(1) * sizes)[: int(share * len(sizes))]
         rotations, centres, sizes = rotations[best], centres[best], sizes[best]
     found: list[tuple[Pose, float]] = []
     for pose, size in zip(map(Pose, rotations, centres), sizes, strict=True):
         if all(degrees_between(pose, other) > DISTINCT_DEGREES for other, _ in found):
             found.append((pose, float(size)))
-    return found[:count]
+    return found
 
 
 def degrees_between(a: Pose, b: Pose) -> float:

@@ -97,7 +97,7 @@ def _searched(shape: Samples, target: Samples, unit: float, freedom: Freedom) ->
     growth = _radius(target) / _radius(shape) if freedom == "similarity" else 1.0
     pairs = [(shape.points.mean(0), target.points.mean(0))]
     if freedom != "similarity" and _radius(target) < 0.93 * _radius(shape):  # a part has its centroid elsewhere
-        pairs.append((_focus(shape), _focus(target)))
+        pairs.append((focus(shape), focus(target)))
     for origin, centre in pairs:
         centred = Pose(np.eye(dimension), -growth * origin, growth)
         yield Pose(np.eye(dimension), centre).after(centred)
@@ -111,7 +111,7 @@ def _radius(samples: Samples) -> float:
     return float(np.sqrt(samples.points.var(0).sum()))
 
 
-def _focus(samples: Samples) -> Floats:
+def focus(samples: Samples) -> Floats:
     """Where the normals most nearly meet. A cap has about the same one as the whole."""
     centroid, normals = samples.points.mean(0), samples.normals
     arms = samples.points - centroid

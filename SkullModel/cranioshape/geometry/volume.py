@@ -88,6 +88,12 @@ class Grid:
         start = np.array([side.start for side in box])
         return Grid(tuple(side.stop - side.start for side in box), self.to_world(start), self.steps)
 
+    def reaching(self, points: Floats, margin: float) -> Grid:
+        """The same lattice, extended if it must be to hold points (N, d) and a margin around them."""
+        index, reach = self.to_index(points), margin / self.spacing
+        low, high = np.floor(index.min(0) - reach).clip(max=0), np.ceil(index.max(0) + reach + 1).clip(min=self.shape)
+        return Grid(tuple((high - low).astype(int).tolist()), self.to_world(low), self.steps)
+
     def rescaled(self, factors: Floats) -> Grid:
         """A grid with the same first voxel and at least the same extent, with steps times `factors` (3,)."""
         shape = np.ceil(np.subtract(self.shape, 1) / factors - 1e-6).astype(int) + 1
@@ -122,10 +128,11 @@ class Volume:
     def crop(self, box: Box) -> Volume:
         return Volume(self.values[box], self.grid.crop(box))
 
-    def pad(self, value: float) -> Volume:
-        """Add one layer of voxels on every side."""
-        values = np.pad(self.values, 1, constant_values=value)
-        return Volume(values, Grid(values.shape, self.grid.to_world(-np.ones(values.ndim)), self.grid.steps))
+    def pad(self, value: float, layers: int | Indices = 1) -> Volume:
+        """Add layers of voxels on every side: as many for each axis, or so many for each (d,)."""
+        layers = np.broadcast_to(layers, self.values.ndim)
+        values = np.pad(self.values, np.column_stack([layers, layers]), constant_values=value)
+        return Volume(values, Grid(values.shape, self.grid.to_world(-layers), self.grid.steps))
 
     def at(self, points: Floats) -> Floats:
         """Interpolate linearly at points (..., d). Beyond the grid, the value at its border holds."""

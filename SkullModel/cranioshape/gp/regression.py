@@ -148,6 +148,10 @@ class Regression:
         upper = self._upper.astype(values.dtype, copy=False)
         return linalg.solve_triangular(upper, values, trans="T", check_finite=False)
 
+    def solve(self, values: Floats) -> Floats:
+        """`(K + noise)⁻¹` times any values (n, ...)."""
+        return linalg.cho_solve((self._upper, False), values, check_finite=False)
+
     @property
     def weights(self) -> Floats:
         """`(K + noise)⁻¹ values`."""

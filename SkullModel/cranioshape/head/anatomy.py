@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -10,11 +11,13 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.errors import InputError
 from cranioshape.geometry.remesh import symmetrized
-from cranioshape.geometry.surface import dot, unit
+from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.head.reference import BONES, Reference
 
 THICKEST_WALL_MM = 18.0  # at the brow and the occipital protuberance
 _WALL_BONES = [BONES.index(name) for name in ("frontal", "parietal", "occipital", "temporal", "sphenoid")]
+_NOSE_BONES = [BONES.index(name) for name in ("ethmoid", "lacrimal", "palatine", "vomer", "concha")]
+_AIRY_BONES = [BONES.index(name) for name in ("frontal", "sphenoid")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,16 @@ class Anatomy:
         return cls(reference.inner, reference.bone, wall, thickness, np.zeros(len(wall)))
 
     @classmethod
+    def of_mandible(cls, count: int) -> Anatomy:
+        """It is solid: all its surface is outer, and none is wall."""
+        none = np.zeros(count, bool)
+        return cls(none, np.full(count, BONES.index("mandible")), none, np.zeros(count), np.zeros(count))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Anatomy]) -> Anatomy:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    @classmethod
     def describes(cls, point_data: dict[str, Floats]) -> bool:
         return all(field.name in point_data for field in fields(cls))
 
@@ -64,6 +77,16 @@ class Anatomy:
     def braincase(self) -> Flags:
         """On a bone that encloses the brain."""
         return np.isin(self.bone, _WALL_BONES)
+
+    @property
+    def in_nose(self) -> Flags:
+        """On the fine bones in and beside the nose, which scans seldom show."""
+        return np.isin(self.bone, _NOSE_BONES) & (self.bare_rate > 0.1)
+
+    def pneumatised(self, mean: Surface) -> Flags:
+        """Where the model is solid and a patient may have a sinus: in the face, the brow and the sphenoid's body."""
+        deep = np.isin(self.bone, _AIRY_BONES) & (~self.wall | (self.thickness > 9.0))
+        return (~self.braincase & (self.bone != BONES.index("mandible"))) | (deep & (np.abs(mean.points[:, 0]) < 40))
 
     def middle(self, points: Floats, normals: Floats) -> Floats:
         """Points half-way through the wall under each vertex, where its two tables coincide."""

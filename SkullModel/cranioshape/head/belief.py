@@ -9,6 +9,7 @@ import numpy as np
 from cranioshape.arrays import Floats, Indices
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.regression import Observations, Regression
+from cranioshape.model.covariance import Covariance
 from cranioshape.model.shape import ShapeModel
 
 
@@ -22,19 +23,24 @@ class Belief:
     regression: Regression
     cross: Floats
     seen: Observations
+    prior: Covariance
 
     @classmethod
-    def of(cls, model: ShapeModel, shape: Surface, sites: Indices, seen: Observations) -> Belief:
-        covariance, sides = model.covariance, model.covariance.sides(seen.sites, seen.directions)
+    def of(
+        cls, model: ShapeModel, shape: Surface, sites: Indices, seen: Observations, prior: Covariance | None = None
+    ) -> Belief:
+        """The `prior` is the model's, unless it is to have more room for poses."""
+        covariance = prior or model.covariance
+        sides = covariance.sides(seen.sites, seen.directions)
         regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
         cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
-        return cls(model, shape, sites, regression, cross, seen)
+        return cls(model, shape, sites, regression, cross, seen, covariance)
 
     def given(self, more: Observations) -> Belief:
         """Add observations along the normals at some of the sites."""
         if not len(more):
             return self
-        covariance, rows = self.model.covariance, np.searchsorted(self.sites, more.sites)
+        covariance, rows = self.prior, np.searchsorted(self.sites, more.sites)
         queries = covariance.probes(self.sites, self.shape.normals[self.sites])
         to_more = covariance.between(queries, covariance.sides(more.sites, more.directions))
         values = self.model.modes.centred(more)
@@ -48,12 +54,27 @@ class Belief:
         return shape.moved_to(shape.points + offsets[:, None] * shape.normals)
 
     def variance(self, sites: Indices) -> Floats:
-        prior = self.model.covariance.diagonal(self.model.covariance.sides(sites, self.shape.normals[sites]))
+        prior = self.prior.diagonal(self.prior.sides(sites, self.shape.normals[sites]))
         return self.regression.variance(self.cross[np.searchsorted(self.sites, sites)], prior)
 
     def covariance(self, sites: Indices, directions: Floats) -> Floats:
         """The posterior covariance (n, n) of how far any vertices lie along any directions, in the model's frame."""
-        covariance = self.model.covariance
-        asked, seen = covariance.sides(sites, directions), covariance.sides(self.seen.sites, self.seen.directions)
-        explained = self.regression.whiten(covariance.between(asked[0], seen).T.astype(float))
-        return covariance.between(asked[0], asked) - explained.T @ explained
+        asked = self.prior.sides(sites, directions)
+        explained = self.regression.whiten(self._to_seen(sites, directions).T.astype(float))
+        return self.prior.between(asked[0], asked) - explained.T @ explained
+
+    def displacement(self, sites: Indices, directions: Floats) -> Floats:
+        """How far from the model's mean any vertices most probably lie along any directions."""
+        return self.regression.mean(self._to_seen(sites, directions))
+
+    def towards(self, some: Indices) -> Floats:
+        """The posterior covariance (m, k) along the normals, between all of the sites and some of them."""
+        normals, weights = self.shape.normals, self.regression.solve(self.cross[np.searchsorted(self.sites, some)].T)
+        prior = self.prior.between(
+            self.prior.probes(self.sites, normals[self.sites]), self.prior.sides(some, normals[some])
+        )
+        return prior - self.cross @ weights.astype(self.cross.dtype)
+
+    def _to_seen(self, sites: Indices, directions: Floats) -> Floats:
+        seen = self.prior.sides(self.seen.sites, self.seen.directions)
+        return self.prior.between(self.prior.probes(sites, directions), seen)

@@ -128,7 +128,8 @@ def _denoised(scan: Volume) -> Volume:
     return scan.coarsened(_CONE_BEAM_VOXEL_MM / 2 / spacing, (_CONE_BEAM_VOXEL_MM / spacing).clip(1).astype(int))
 
 
-def bone_from_mesh(surface: Surface) -> Bone:
+def checked_mesh(surface: Surface) -> Surface:
+    """As arrays, if it could be of a skull."""
     surface = Surface(np.asarray(surface.points, float), np.asarray(surface.cells))
     if not surface.is_valid or surface.dimension != 3:
         raise not_a_skull("the mesh is empty, or is not finite points with triangles that number them")
@@ -138,6 +139,11 @@ def bone_from_mesh(surface: Surface) -> Bone:
         )
     if surface.area > LARGEST_MESH_MM2:
         raise not_a_skull("the mesh has over 5 m² of faces, so it is damaged or holds much else")
+    return surface
+
+
+def bone_from_mesh(surface: Surface) -> Bone:
+    surface = checked_mesh(surface)
     grid = Grid.around(surface.points, MESH_VOXEL_MM, 2.0)
     mask, undecided = voxelize_open(surface, grid)
     if not mask.any():

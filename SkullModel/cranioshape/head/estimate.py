@@ -14,6 +14,7 @@ from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot, nearby_weights
 from cranioshape.gp.regression import Observations
 from cranioshape.head.belief import Belief
+from cranioshape.model.covariance import Covariance
 from cranioshape.model.shape import ShapeModel
 
 _OBSERVED_APART, _ASKED_APART = 1 / 30, 1 / 45  # as shares of the root of the bone's area
@@ -35,14 +36,18 @@ class Estimate:
     belief: Belief
 
     @classmethod
-    def of(cls, model: ShapeModel, fit: Fit, offsets: Floats, noise: Floats) -> Estimate:
+    def of(
+        cls, model: ShapeModel, fit: Fit, offsets: Floats, noise: Floats, prior: Covariance | None = None
+    ) -> Estimate:
         """From `offsets` (N,) along the normals of a rigid fit, NaN where unknown, and their `noise` (N,) in mm."""
         shape, seen, width = fit.shape, np.isfinite(offsets), np.sqrt(model.mean.area)
         observed = even_vertices(shape, _OBSERVED_APART * width, seen)
         asked = even_vertices(shape, _ASKED_APART * width, doubtful := ~seen | (noise > _MEASURED_MM))
         values = dot(shape.points[observed], shape.normals[observed]) + offsets[observed]
         variances = noise[observed] ** 2 + _ROUGHNESS_MM**2
-        belief = Belief.of(model, shape, asked, Observations(observed, shape.normals[observed], values, variances))
+        belief = Belief.of(
+            model, shape, asked, Observations(observed, shape.normals[observed], values, variances), prior
+        )
 
         weights = seen * np.minimum(_MEASURED_MM / noise, 1) ** 2
         predicted = dot(belief.surface(offsets).points - shape.points, shape.normals)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cranioshape.fitting.registration import Fit
@@ -13,6 +14,7 @@ from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import CLOSEST_RIVAL, Location, locate_face
 from cranioshape.head.survey import Survey, survey
 from cranioshape.head.verdict import Quality
+from cranioshape.head.zones import UNMARKED, Marks
 from cranioshape.model.shape import ShapeModel
 
 
@@ -26,9 +28,16 @@ class Examination:
     hardware: Hardware | None = None
     bright_sheet_cm2: float = 0.0
 
+    def again(self, model: ShapeModel, placed: Placed, change: Callable[[Bone], Bone], marks: Marks) -> Examination:
+        """After a change to the bone, which leaves the skull where it is."""
+        bone = change(replace(self.bone, hardware=self.hardware.mask if self.hardware else None))
+        found = _look(model, bone, placed, Location(self.survey.fit, self.survey.rival), marks)
+        dim = self.hardware is not None and self.hardware.dim
+        return replace(_knowing_hardware(model, found, dim), bright_sheet_cm2=self.bright_sheet_cm2)
+
     def doubts(self, whole: bool) -> list[str]:
         """With `whole`, also those that matter only for predicting a braincase."""
-        doubts = self.quality.doubts() + (self.quality.prediction_doubts() if whole else [])
+        doubts = self.quality.doubts() + (self.quality.prediction_doubts() if whole and self.survey.defects else [])
         if self.hardware is not None and self.hardware.dim:
             doubts.append(
                 "A thin sheet in the vault was taken for a mesh over a defect, although it is no brighter than bone. "
@@ -52,24 +61,34 @@ def examine(skull: ShapeModel, bone: Bone, placed: Placed, face: bool) -> Examin
     model = skull.parts.get("cranium", skull)
     anatomy = Anatomy.of_point_data(model.point_data)
 
-    def look(bone: Bone, start: Location | None = None) -> Examination:
-        found = survey(model, anatomy, bone, placed, start)
-        return Examination(bone, found, Quality.of(model, anatomy, found))
-
-    found = look(bone)
+    found = _look(model, bone, placed)
     if face and (not found.quality.is_skull or found.quality.rival_pose >= CLOSEST_RIVAL):
         start = locate_face(skull.mean, skull.modes, bone.target.uncut())
         cranium = model.mean.moved_to(start.fit.shape.points[: len(model.mean.points)])
-        other = look(bone, replace(start, fit=Fit(cranium, start.fit.coefficients, start.fit.pose)))
+        other = _look(model, bone, placed, replace(start, fit=Fit(cranium, start.fit.coefficients, start.fit.pose)))
         found = other if other.quality.is_face and other.survey.matched > found.survey.matched * 0.95 else found
     if bone.hardware is not None:
-        known = Hardware.on(bone, bone.hardware, anatomy, found.survey.fit)
-        return replace(found, survey=known.hiding(found.survey), hardware=known)
+        return _knowing_hardware(model, found)
     if not (bone.has_densities and (found.quality.is_skull or found.quality.is_face)):
         return found
     wall = Wall.of(anatomy, bone.solid.field, found.survey)
     if (hardware := find_hardware(anatomy, bone, found.survey, wall)) is not None:
-        found = look(hardware.bone, Location(found.survey.fit, found.survey.rival))
+        found = _look(model, hardware.bone, placed, Location(found.survey.fit, found.survey.rival))
         found = replace(found, survey=hardware.hiding(found.survey), hardware=hardware)
     left = wall.too_bright(anatomy) & ~model.mean.grow(found.survey.lost, 5)
     return replace(found, bright_sheet_cm2=float(model.mean.areas @ (model.mean.smooth(left * 1.0, 2) > 0.5)) / 100)
+
+
+def _look(
+    model: ShapeModel, bone: Bone, placed: Placed, start: Location | None = None, marks: Marks = UNMARKED
+) -> Examination:
+    anatomy = Anatomy.of_point_data(model.point_data)
+    found = survey(model, anatomy, bone, placed, start, marks)
+    return Examination(bone, found, Quality.of(model, anatomy, found))
+
+
+def _knowing_hardware(model: ShapeModel, found: Examination, dim: bool = False) -> Examination:
+    if found.bone.hardware is None:
+        return found
+    known = Hardware.on(found.bone, found.bone.hardware, Anatomy.of_point_data(model.point_data), found.survey.fit, dim)
+    return replace(found, survey=known.hiding(found.survey), hardware=known)

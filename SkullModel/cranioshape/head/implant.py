@@ -4,27 +4,30 @@ All of it is done in fields that are positive inside, on the input's own lattice
 are then cut from the same voxel edges, and cannot cross.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.surface import Surface, nearby_weights
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box, dilate
-from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
-from cranioshape.head.mould import mould
+from cranioshape.head.mould import THINNEST_MM, mould
+from cranioshape.head.part import Part
 from cranioshape.head.posterior import Posterior
-from cranioshape.head.survey import Survey
 
-THINNEST_MM = 1.5  # where the predicted tables come closer, the inner one gives way
 CLEARANCE_MM = 0.05
 COARSEST_VOXEL_MM = 0.76  # coarser scans are subdivided, so that the mesh is smooth
 _LEAST_HOLE_VERTICES = 8  # about half a square centimetre
 _ON_TABLE_MM = 0.1
+_LEAST_WALL = 0.4  # of an implant's surface, for it to count as one of the vault
+_LINING_SD_MM = 0.6  # of a sinus's wall about its mirror image, in the training skulls
+
+Site = Literal["vault", "face", "mandible"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,38 +39,52 @@ class Implant:
     inner: Flags
     sd: Floats
     variability: Floats
-    site: Literal["vault", "face", "mandible"] = "vault"
+    site: Site = "vault"
+    under: Indices = field(default_factory=lambda: np.zeros(0, int))
+    """The outer vertices of the bone's model that it covers."""
 
 
-def make_implants(anatomy: Anatomy, bone: Bone, survey: Survey, posterior: Posterior, lattice: Grid) -> list[Implant]:
-    """One implant per opening, largest first. `lattice` is the input's grid, or for a mesh one that extends it."""
-    surface = posterior.surface
+def make_implants(part: Part, bone: Bone, posterior: Posterior, lattice: Grid) -> list[Implant]:
+    """One implant per opening. `lattice` is the input's grid, or one that extends it."""
+    anatomy, survey, surface = part.anatomy, part.survey, posterior.surface
     box = lattice.crop(lattice.box_around(surface.points[survey.lost], 7.0))
     fine = box.rescaled(1 / np.ceil(box.spacing / COARSEST_VOXEL_MM))
-    form = mould(anatomy, bone, survey, surface, fine)
+    form = mould(part, bone, surface, fine)
 
-    field = form.outer.resampled(fine).values
-    np.minimum(field, _above_inner(field, form.inner.resampled(fine).values), out=field)
-    np.minimum(field, form.allowed.resampled(fine).values, out=field)
+    space = form.outer.resampled(fine).values
+    np.minimum(space, _above_inner(space, form.inner.resampled(fine).values), out=space)
+    np.minimum(space, form.allowed.resampled(fine).values, out=space)
     room = _room(bone.solid, fine)
     # Away from bone the room levels off, and would put the steps of the voxels into the tables.
     by_bone = dilate(room < -CLEARANCE_MM)
-    np.minimum(field, room, out=field, where=by_bone)
-    seeds = (surface.points - THINNEST_MM / 2 * surface.normals)[survey.holes & anatomy.wall]
+    np.minimum(space, room, out=space, where=by_bone)
+    seeds = (surface.points - THINNEST_MM / 2 * surface.normals)[survey.cores]
 
     implants = []
-    for shell in _shells(Volume(field, fine), by_bone, seeds):
+    for shell in _shells(Volume(space, fine), by_bone, seeds):
         free = ~by_bone[fine.nearest(shell.points)] | (bone.solid.depth_at(shell.points) < -2 * CLEARANCE_MM)
         depth = form.outer.at(shell.points)
         outer = free & (np.abs(depth) < _ON_TABLE_MM)
         inner = free & ~outer & (np.abs(_above_inner(depth, form.inner.at(shell.points))) < _ON_TABLE_MM)
-        spread = np.zeros((2, len(shell.points)), np.float32)
-        for table, here in ((~anatomy.inner, outer), (anatomy.inner, inner)):
-            sites = np.flatnonzero(table & posterior.predicted)
-            index, weights = nearby_weights(surface.points[sites], shell.points[here], 3)
+        under = np.unique(anatomy.nearest_outer(surface.points, shell.points[::20]))
+        site: Site = "vault" if anatomy.wall[under].mean() > _LEAST_WALL else "face"
+        site = "mandible" if part.name == "mandible" else site
+        implants.append(Implant(shell, outer, inner, *_spread(part, posterior, shell, outer, inner), site, under))
+    return implants
+
+
+def _spread(part: Part, posterior: Posterior, shell: Surface, outer: Flags, inner: Flags) -> tuple[Floats, Floats]:
+    """The SD and the variability at each vertex of a shell. A sinus's wall has no vertices of the model."""
+    points, spread = posterior.surface.points, np.zeros((2, len(shell.points)), np.float32)
+    anatomy, lining = part.anatomy, inner & (part.anatomy.pneumatised(part.model.mean) & part.survey.lost).any()
+    table = cKDTree(points[anatomy.inner], balanced_tree=False)
+    lining[lining] = np.isinf(table.query(shell.points[lining], distance_upper_bound=2.0, workers=-1)[0])
+    for side, here in ((~anatomy.inner, outer | lining), (anatomy.inner, inner & ~lining)):
+        if len(sites := np.flatnonzero(side & posterior.predicted)):
+            index, weights = nearby_weights(points[sites], shell.points[here], 3)
             spread[:, here] = (np.array([posterior.sd, posterior.variability])[:, sites[index]] * weights).sum(-1)
-        implants.append(Implant(shell, outer, inner, *spread))
-    return sorted(implants, key=lambda implant: -implant.shell.volume)
+    spread[:, lining] = np.hypot(spread[:, lining], _LINING_SD_MM)
+    return spread[0], spread[1]
 
 
 def _above_inner(under_outer: Floats, above_inner: Floats) -> Floats:

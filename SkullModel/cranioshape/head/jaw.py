@@ -4,14 +4,47 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cranioshape.arrays import Floats
+from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.mandible import hinged_starts
+from cranioshape.fitting.matching import SurfaceTerm, geman_mcclure_weight, match
 from cranioshape.fitting.registration import Fit, Term, conditioning, descend, last
+from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.target import Target
+from cranioshape.geometry.sampling import even_vertices
+from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.regression import Observations
+from cranioshape.head.blocks import Nearness
 from cranioshape.model.shape import Joint
 
 _JOINT_PLAY_MM = 2.5  # a condyle slides forward as the mouth opens
 _ROUGH_MODES = 12
+STAGES_MM = ((7.0, 6.0, 5.0, 4.0, 3.0), (4.0, 3.0, 3.0, 2.5, 2.5, 2.5, 2.5, 2.5))
+_LEAST_MM2, _LEAST_MATCHED = 200.0, 0.2
+
+
+def beside(cranium: Surface, target: Target) -> Target:
+    """Without the surface that a fitted cranium explains, so that it cannot attract the mandible."""
+    vertex, gap = Nearness(cranium)(target.points)
+    return target.only(~((gap < 1.5) & (dot(cranium.normals[vertex], target.normals) > 0)))
+
+
+def jaw_term(mean: Surface, target: Samples, among: Flags | None = None) -> SurfaceTerm:
+    return SurfaceTerm(target, even_vertices(mean, 3.5, among), 8.0)
+
+
+def find_jaw(joint: Joint, cranium: Fit, target: Target, landmarks: Observations) -> Fit | None:
+    if len(target.points) < 100:
+        return None
+    term = jaw_term(joint.mandible.mean, target)
+    sites = term.sites
+
+    def matched(fit: Fit) -> float:
+        return float(geman_mcclure_weight(match(fit.points[sites], fit.normals[sites], target, 6.0)[1], 2.0).sum())
+
+    fit = hung(joint, cranium, landmarks, lambda _: term, matched, STAGES_MM)
+    scanned = target.scanned(fit.points[sites], 1.5).sum()
+    least = max(_LEAST_MM2 / joint.mandible.mean.area * len(sites), _LEAST_MATCHED * min(scanned, len(sites) / 4))
+    return fit if matched(fit) >= least else None
 
 
 def hung(

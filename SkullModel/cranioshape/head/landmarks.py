@@ -1,7 +1,8 @@
 """Matching a user's landmarks to those of a skull model."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -17,6 +18,7 @@ from cranioshape.head.anatomy import Anatomy
 from cranioshape.model.shape import Landmark
 
 _NAMED_LIMIT_SD, _LIMIT_MM, _SURPRISING_SD = 5.0, 12.0, 4.0
+_OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +28,42 @@ class Placed:
     labels: list[str]
     points: Floats
     matches: list[Landmark | None]
+    mirrors: list[Landmark | None]
+    """For a paired landmark, that of the other side."""
 
     @classmethod
     def of(cls, given: Sequence[tuple[str, Sequence[float]]], known: Mapping[str, Landmark]) -> "Placed":
         labels, points = positions_of(given, 3)
-        landmarks = list(known.values())
-        matches = {place: landmarks[number] for number, place in pair_labels(list(known), labels)}
-        return cls(labels, points, [matches.get(place) for place in range(len(labels))])
+        paired = {place: list(known)[number] for number, place in pair_labels(list(known), labels)}
+        names = [paired.get(place, "") for place in range(len(labels))]
+        others = [re.sub("(left|right)$", lambda side: _OTHER_SIDE[side[0]], name) for name in names]
+        mirrors = [known.get(other) if other != name else None for name, other in zip(names, others, strict=True)]
+        return cls(labels, points, [known.get(name) for name in names], mirrors)
+
+    def __add__(self, other: "Placed") -> "Placed":
+        points = np.concatenate([self.points, other.points])
+        return Placed(self.labels + other.labels, points, self.matches + other.matches, self.mirrors + other.mirrors)
 
     @property
     def named(self) -> Flags:
         return np.array([match is not None for match in self.matches], bool)
 
+    def among(self, keep: Flags) -> "Placed":
+        matches, mirrors = (list(compress(each, keep)) for each in (self.matches, self.mirrors))
+        return Placed(list(compress(self.labels, keep)), self.points[keep], matches, mirrors)
+
     def only_named(self) -> "Placed":
-        named = self.named
-        return Placed(list(compress(self.labels, named)), self.points[named], list(compress(self.matches, named)))
+        return self.among(self.named)
+
+    def named_in(self, known: Mapping[str, Landmark]) -> "Placed":
+        """Those that one part of a model has, with its vertices."""
+        return Placed.of(list(zip(self.labels, self.points.tolist(), strict=True)), known).only_named()
+
+    def swapped(self) -> "Placed":
+        """As if left were right."""
+        return replace(
+            self, matches=[mirror or match for match, mirror in zip(self.matches, self.mirrors, strict=True)]
+        )
 
     def correspondences(self) -> Observations:
         """The named landmarks, as observations of their vertices' positions."""
@@ -58,9 +81,14 @@ class Placed:
 
     def check_named(self, vertices: Floats, lost: Flags) -> None:
         """Refuse landmarks that contradict the bone, since they would bend the result without a sign."""
-        for label, point, match in zip(self.labels, self.points, self.matches, strict=True):
+        for label, point, match, mirror in zip(self.labels, self.points, self.matches, self.mirrors, strict=True):
             if match is not None:
                 distance = np.linalg.norm(point - vertices[match.vertex])
+                if mirror is not None and np.linalg.norm(point - vertices[mirror.vertex]) < distance / 2:
+                    raise InputError(
+                        f"The landmark {label!r} is {distance:.0f} mm from its place, on the other side of the head. "
+                        "Left and right are the patient's: swap them, or check whether the points are RAS or LPS."
+                    )
                 if distance > _NAMED_LIMIT_SD * match.sd_mm + _LIMIT_MM * lost[match.vertex]:
                     raise InputError(
                         f"The landmark {label!r} is {distance:.0f} mm from where the bone puts it. "
@@ -68,7 +96,7 @@ class Placed:
                     )
 
     def check(self, fit: Fit, anatomy: Anatomy, lost: Flags) -> None:
-        """Also refuse any point that is far from the cranium."""
+        """Also refuse any point that is far from the bone."""
         self.check_named(fit.points, lost)
         gaps = np.linalg.norm(self.points - fit.points[anatomy.nearest_outer(fit.points, self.points)], axis=1)
         for label, gap in zip(self.labels, gaps, strict=True):
@@ -86,8 +114,8 @@ class Placed:
             if surprise > _SURPRISING_SD
         ]
 
-    def describe(self, fit: Fit, anatomy: Anatomy, lost: Flags) -> list[dict[str, str]]:
-        """How each landmark was used."""
+    def uses(self, fit: Fit, anatomy: Anatomy, lost: Flags) -> dict[str, str]:
+        """How each landmark was used, by label."""
         over_defect = lost[anatomy.nearest_outer(fit.points, self.points)]
         uses = np.select([self.named, over_defect], ["correspondence", "surface point"], "unused")
-        return [{"label": label, "use": str(use)} for label, use in zip(self.labels, uses, strict=True)]
+        return dict(zip(self.labels, uses.tolist(), strict=True))

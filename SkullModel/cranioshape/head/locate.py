@@ -20,6 +20,7 @@ CLOSEST_RIVAL = 0.9
 # Behind the nose, in the mouth, under the orbits, at the sella, and at each ear.
 _FACE_ANCHORS_MM = np.array([[0, -45, -60], [0, -60, -90], [0, -70, -45], [0, -25, -35], [40, -5, -50], [-40, -5, -50]])
 _VOTING_CELL_MM = 6.0
+_MANDIBLE_PER_SKULL = 0.55
 _CANDIDATES, _MODES = 4, 15
 _SCALES_MM = (8.0, 6.0, 4.0, 3.0, 3.0)
 
@@ -49,11 +50,20 @@ def locate_face(mean: Surface, prior: LowRankProcess, target: Samples) -> Locati
     return _best(mean, prior, target, [(anchor, middle) for anchor in _FACE_ANCHORS_MM])
 
 
-def _best(mean: Surface, prior: LowRankProcess, target: Samples, anchors: list[tuple[Floats, Floats]]) -> Location:
-    """Each anchor is a point in the model's frame, and about where it lies in the scan."""
-    scored, sites, coarse = [], spread(mean.points, 10.0), prior.truncated(_MODES)
+def locate_mandible(mean: Surface, prior: LowRankProcess, target: Samples) -> Location:
+    """For a scan of little else. Its middle is that of the whole bone, or of one side."""
+    sides = [mean.points[:, 0] > -15, mean.points[:, 0] < 15, mean.points[:, 0] < np.inf]
+    anchors = [(mean.points[side].mean(0), target.points.mean(0)) for side in sides]
+    return _best(mean, prior, target, anchors, _MANDIBLE_PER_SKULL)
+
+
+def _best(
+    mean: Surface, prior: LowRankProcess, target: Samples, anchors: list[tuple[Floats, Floats]], unit: float = 1.0
+) -> Location:
+    """Each anchor is a point in the model's frame, and about where it lies in the scan. `unit` is a skull's size."""
+    scored, sites, coarse = [], spread(mean.points, 10.0 * unit), prior.truncated(_MODES)
     for own, centre in anchors:
-        for pose, size in search_poses(mean.points - own, mean.normals, target, centre, _CANDIDATES):
+        for pose, size in search_poses(mean.points - own, mean.normals, target, centre, _CANDIDATES, unit):
             start = Fit(mean.moved_to(mean.points * size), np.zeros(0), pose.after(Pose(np.eye(3), -size * own)))
             scored.append(_scored(coarse, start, target, sites))
     score, best = max(scored, key=lambda candidate: candidate[0])

@@ -171,15 +171,15 @@ def frankfort(marks: Marks, centre: Floats, left: Floats) -> Pose:
     return Pose(rotation, -rotation @ (porion - (porion - centre) @ left * left))
 
 
-def intracranial_volume(cranium: Estimate, inner: Flags) -> dict[str, Any]:
-    """Within the inner table, closed over its foramina. The interval holds 95 %."""
+def intracranial_volume(cranium: Estimate, inner: Flags, pose_sd: float = 0.0) -> dict[str, Any]:
+    """Within the inner table, closed over its foramina. The interval holds 95 %. `pose_sd` adds to it, in mm³."""
     lining, sd, model = cranium.surface.part(inner), cranium.sd[inner], cranium.model
     sites, areas = thinned(cranium.fit.shape.part(inner), 500)
     sites = np.flatnonzero(inner)[sites]
     variance = areas @ cranium.belief.covariance(sites, cranium.fit.shape.normals[sites]) @ areas
     # A threshold, or the edge of the dark band in MR, errs the same way all over.
     common = np.median(sd[cranium.seen[inner]]) * 0.7 * lining.area if cranium.seen[inner].any() else 0.0
-    volume, spread = _enclosed(lining), float(np.sqrt(max(variance, 0) + common**2))
+    volume, spread = _enclosed(lining), float(np.sqrt(max(variance, 0) + common**2 + pose_sd**2))
     mean = model.mean.part(inner)
     usual_sd = np.linalg.norm(mean.areas @ model.modes.design(np.flatnonzero(inner), mean.normals))
     return {
@@ -188,6 +188,10 @@ def intracranial_volume(cranium: Estimate, inner: Flags) -> dict[str, Any]:
         "z": round(float((volume - _enclosed(mean)) / usual_sd), 2),
         "share_seen": round(float(lining.areas @ cranium.seen[inner] / lining.area), 2),
     }
+
+
+def cavity_volume(cranium: Surface, inner: Flags) -> float:
+    return _enclosed(cranium.part(inner))
 
 
 def _enclosed(lining: Surface) -> float:

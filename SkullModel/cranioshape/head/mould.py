@@ -9,47 +9,98 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.surface import Surface, dot, nearby_weights, unit
 from cranioshape.geometry.volume import Grid, Volume, dilate
+from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import THICKEST_WALL_MM, Anatomy
 from cranioshape.head.bone import Bone
+from cranioshape.head.part import Part
+from cranioshape.head.reference import BONES
 from cranioshape.head.survey import Survey
 
 _VOXEL_MM = 1.4  # the tables are smooth, so their distance fields are interpolated from this spacing
+_FACE_VOXEL_MM = 1.0  # for walls of a millimetre or two
+THINNEST_MM = 1.5  # where the predicted tables come closer, the inner one gives way; also the wall of a sinus
 _BAND_MM = THICKEST_WALL_MM / 2
 _FAR_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Mould:
-    """The depth under the `outer` table, the height over the `inner` one, and where bone is `allowed` to be added."""
+    """The depth under the `outer` table, the height over the `inner` one or a sinus, and where bone is `allowed`."""
 
     outer: Volume
     inner: Volume
     allowed: Volume
 
 
-def mould(anatomy: Anatomy, bone: Bone, survey: Survey, surface: Surface, fine: Grid) -> Mould:
+def mould(part: Part, bone: Bone, surface: Surface, fine: Grid) -> Mould:
     """The fields of a predicted `surface`, on a coarser grid along `fine`."""
-    grid = fine.rescaled(np.maximum(np.rint(_VOXEL_MM / fine.spacing), 1))
+    anatomy, survey, twin = part.anatomy, part.survey, part.model.require_residual().twin
+    spacing = _FACE_VOXEL_MM if (survey.cores & ~anatomy.braincase).any() else _VOXEL_MM
+    grid = fine.rescaled(np.maximum(np.rint(spacing / fine.spacing), 1))
     footprint, band = surface.grow(survey.lost), np.zeros(grid.shape, bool)
     band[grid.nearest(surface.points[footprint])] = True
-    for _ in range(round(_BAND_MM / _VOXEL_MM)):
+    for _ in range(round(_BAND_MM / min(spacing, 1.15 * grid.spacing.min()))):
         band = dilate(band)
     points = grid.to_world(np.argwhere(band))
-    (outer, over), (inner, under) = (_depth(surface, table, points) for table in (~anatomy.inner, anatomy.inner))
+    outer, over = _depth(surface, ~anatomy.inner, points)
+    inner, under = _depth(surface, anatomy.inner, points) if anatomy.inner.any() else (outer + _BAND_MM, over)
 
-    allowed = np.where((footprint[over] | footprint[under]) & anatomy.braincase[over], _FAR_MM, -_FAR_MM)
+    allowed = np.where(footprint[over] | (footprint[under] & anatomy.braincase[over]), _FAR_MM, -_FAR_MM)
     core = ~surface.grow(~survey.holes, 2)
-    doubtful = np.flatnonzero((allowed > 0) & (outer > 0) & (inner > 0) & ~core[over])
+    doubtful = np.flatnonzero((allowed > 0) & (outer > 0) & (inner > 0) & ~core[over] & anatomy.braincase[over])
     in_bone = bone.target.solid.depth_at(points[doubtful]) > 0
     allowed[doubtful[in_bone]] = 0  # bone takes no side, so the open space next to it stays allowed
     doubtful = doubtful[~in_bone]
     allowed[doubtful[_is_sinus(bone, points[doubtful], survey.fit.pose.translation)]] = -_FAR_MM
 
-    fields = np.full((3, *grid.shape), -_FAR_MM, np.float32)
-    fields[:, band] = [outer, inner, allowed]
-    fields[2] = ndimage.gaussian_filter(fields[2], 0.8)
-    fields[2, band] = np.minimum(fields[2, band], survey.target.depth_in_scan(points))
-    return Mould(*(Volume(field, grid) for field in fields))
+    if anatomy.inner.any() and (off_wall := ~anatomy.wall[over]).any():
+        # The tables tell inside from outside only where they lie back to back, and not around a fissure.
+        allowed[off_wall & ~dilate(voxelize(surface, grid))[band]] = -_FAR_MM
+        allowed[(anatomy.in_nose & ~surface.grow(_marked(survey), 2))[over]] = -_FAR_MM
+    airy = anatomy.pneumatised(part.model.mean)[over]
+    solid, facial = np.full(len(points), _FAR_MM), np.flatnonzero(airy & (outer > -_FAR_MM) & (inner > -_FAR_MM))
+    solid[facial] = _FAR_MM * _solid_opposite(anatomy, survey, surface, twin, points[facial], over[facial])
+
+    fields = np.full((4, *grid.shape), -_FAR_MM, np.float32)
+    fields[:, band] = [outer, inner, allowed, solid]
+    fields[2] = ndimage.gaussian_filter(fields[2], 1.1 / spacing)
+    fields[2, band] = np.minimum(fields[2, band], _limit(survey, surface, points, over))
+    if len(facial):
+        fields[3, ~band] = _FAR_MM
+        hollowed = np.maximum(ndimage.gaussian_filter(fields[3], 1.0 / spacing), THINNEST_MM - fields[1])
+        np.minimum(fields[1], hollowed, out=fields[1], where=hollowed < 0.99 * _FAR_MM)
+    return Mould(*(Volume(field, grid) for field in fields[:3]))
+
+
+def _marked(survey: Survey) -> Flags:
+    return np.any([survey.lost & False, *(hole.vertices for hole in survey.defects if hole.marked)], axis=0)
+
+
+def _limit(survey: Survey, surface: Surface, points: Floats, over: Indices) -> Floats:
+    """How far points lie within the scan, and within their defect's outline if it has one."""
+    limit, marks = survey.target.depth_in_scan(points), survey.marks
+    if marks.outlined:
+        patches = surface.patches(surface.grow(survey.lost, 3))
+        outlined = np.isin(patches, patches[survey.lost & (marks.outlined.depth(surface.points) > 0)])
+        for hole in survey.defects:
+            outlined &= hole.marked | ~surface.grow(hole.vertices, 4)
+        bound = outlined[over]
+        limit[bound] = np.minimum(limit[bound], (marks.outlined + marks.removed).depth(points[bound]))
+    return limit
+
+
+def _solid_opposite(
+    anatomy: Anatomy, survey: Survey, surface: Surface, twin: Indices, points: Floats, over: Indices
+) -> Floats:
+    """1 where points in the face are likely bone, and -1 in a sinus, which the model lacks and the other side shows."""
+    outer, across = np.flatnonzero(~anatomy.inner), survey.fit.pose.rotation[:, 0]
+    index, weights = nearby_weights(surface.points[outer], points, 6)
+    near, opposite = ((surface.points[side[index]] * weights[..., None]).sum(1) for side in (outer, twin[outer]))
+    mirrored = opposite + (points - near) - 2 * ((points - near) @ across)[:, None] * across
+    known = ~survey.lost[twin[over]] & survey.target.scanned(mirrored, 1.0)
+    usual = np.where(np.isin(anatomy.bone[over], [BONES.index("zygomatic"), BONES.index("frontal")]), 1.0, -1.0)
+    beside = survey.target.solid.depth_at(mirrored[:, None] + 0.5 * np.concatenate([np.eye(3), -np.eye(3)])) > 0
+    return np.where(known, 2 * beside.mean(1) - 1, usual)
 
 
 def _depth(surface: Surface, table: Flags, points: Floats) -> tuple[Floats, Indices]:

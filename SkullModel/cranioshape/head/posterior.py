@@ -11,16 +11,18 @@ from cranioshape.geometry.surface import Surface, dot, nearby_weights, spread, t
 from cranioshape.gp.regression import Observations, Regression
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.belief import Belief
+from cranioshape.head.part import Part
+from cranioshape.head.prediction import GUIDE_NOISE_MM
 from cranioshape.head.survey import Survey
-from cranioshape.model.covariance import Covariance, Probes
-from cranioshape.model.shape import ShapeModel
+from cranioshape.model.covariance import Probes
 
 MOST_OBSERVATIONS = 3600
 SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
-GUIDE_NOISE_MM = 0.2  # of a point placed by the user
 MARGIN_RINGS = 4  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
-_RIM_REACH_MM = 2.2
+_RIM_REACH_MM, _FACE_SPACING_MM = 2.2, 3.0
 _TABLES_APART = 1000.0  # added to the inner table's coordinates, it keeps each table's points to themselves
+
+BoneSd = Callable[[Floats], Floats] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,24 +40,30 @@ class Posterior:
     surprises: Floats
 
 
-def predict(
-    model: ShapeModel, anatomy: Anatomy, survey: Survey, guides: Floats, bone_sd: Callable[[Floats], Floats] | None
-) -> Posterior:
-    """`guides` (k, 3) are points, in the patient's frame, through which the outer surface must pass.
+def predict(part: Part, bone_sd: BoneSd) -> Posterior:
+    """The outer surface passes through those of the part's landmarks that lie over a defect."""
+    return posterior_of(part, *believe(part, bone_sd), part.placed.points)
+
+
+def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
+    """What the bone alone says of the lost surface, and the SD that no observation takes away.
 
     `bone_sd` is that of bone that is itself an estimate. Its errors are alike over wide areas and do not average out.
     """
-    shape, predicted = survey.fit.shape, survey.fit.shape.grow(survey.lost, MARGIN_RINGS)
-    sites, placed = np.flatnonzero(predicted), shape.points + _TABLES_APART * anatomy.inner[:, None]
-    middle = anatomy.middle(shape.points, shape.normals)
-    to_lost, _ = cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)
-    scanned = _scanned(anatomy, survey, placed, to_lost, model.require_residual().twin)
-    unsure = np.zeros(len(placed)) if bone_sd is None else bone_sd(survey.points)
-    belief = Belief.of(model, shape, sites, replace(scanned, variances=scanned.variances + unsure[scanned.sites] ** 2))
+    model, anatomy, survey, shape = part.model, part.anatomy, part.survey, part.survey.fit.shape
+    sites, to_lost = np.flatnonzero(shape.grow(survey.lost, MARGIN_RINGS)), _to_lost(anatomy, survey)
+    scanned = _scanned(anatomy, survey, _placed(anatomy, shape), to_lost, model.require_residual().twin)
+    unsure = np.zeros(len(to_lost)) if bone_sd is None else bone_sd(survey.points)
+    scanned = replace(scanned, variances=scanned.variances + unsure[scanned.sites] ** 2)
+    belief = Belief.of(model, shape, sites, scanned, part.prior)
     rim = _rim(survey, belief.surface(survey.offsets))
-    common = float(np.median(unsure[scanned.sites[to_lost[scanned.sites] < 25]]))
-    belief = belief.given(replace(rim, variances=rim.variances + common**2))
+    common = float(np.median(unsure[scanned.sites[to_lost[scanned.sites] <= max(25, to_lost[scanned.sites].min())]]))
+    return belief.given(replace(rim, variances=rim.variances + common**2)), float(np.hypot(_noise(survey), common))
 
+
+def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> Posterior:
+    anatomy, survey, shape, sites = part.anatomy, part.survey, belief.shape, belief.sites
+    placed, scanned = _placed(anatomy, shape), belief.seen.sites[~survey.lost[belief.seen.sites]]
     guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
     used = survey.lost[guided.sites]  # intact bone needs no guide
     guided = guided[used]
@@ -65,13 +73,21 @@ def predict(
     surface = shape.moved_to(survey.fit.pose.apply(belief.surface(survey.offsets).points))
 
     # Variance costs most and changes slowly, but for close to an observation.
-    to_seen, _ = cKDTree(placed[(scanned + rim + guided).sites]).query(placed[sites])
+    to_seen, _ = cKDTree(placed[belief.seen.sites]).query(placed[sites])
     some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
-    sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + _noise(survey) ** 2 + common**2), sites)
-    known = scanned.sites[spread(placed[scanned.sites], np.where(to_lost[scanned.sites] < 6, 8.0, 30.0))]
-    few = sites[spread(placed[sites], 8.0)]
-    sliding = _interpolated(placed, few, _sliding_variance(model.covariance, shape, known, few), sites)
-    return Posterior(surface, predicted, sd, np.sqrt(sd**2 + sliding), surprises)
+    sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + floor**2), sites)
+    sd[sites] = np.hypot(sd, part.pose_sd)[sites]
+    sliding = sliding_variance(part, sites, scanned)
+    return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, np.sqrt(sd**2 + sliding), surprises)
+
+
+def _placed(anatomy: Anatomy, shape: Surface) -> Floats:
+    return shape.points + _TABLES_APART * anatomy.inner[:, None]
+
+
+def _to_lost(anatomy: Anatomy, survey: Survey) -> Floats:
+    middle = anatomy.middle(survey.fit.shape.points, survey.fit.shape.normals)
+    return cKDTree(middle[survey.lost]).query(middle, distance_upper_bound=40, workers=-1)[0]
 
 
 def _noise(survey: Survey) -> float:
@@ -88,7 +104,9 @@ def _scanned(anatomy: Anatomy, survey: Survey, placed: Floats, to_lost: Floats, 
     variances = _noise(survey) ** 2 + np.maximum(dissent - 0.4, 0) ** 2 * 4 + np.where(anatomy.wall, 0, 0.3**2)
     usable = np.flatnonzero(found & (around >= 2) & (dissent < 1.5))
     zones = [to_lost < 5, to_lost < 12, (to_lost < 25) | (to_lost[twin] < 8)]
-    spacing = np.select(zones, [1.0, 4.5, 7.5], 14.0)[usable]
+    spacing = np.select(zones, [1.0, 4.5, 7.5], 14.0)
+    # The face and the jaw bend sharply, and their two sides of a crest are close together.
+    spacing = np.where(~anatomy.braincase & zones[2], np.minimum(spacing, _FACE_SPACING_MM), spacing)[usable]
     while len(sites := usable[spread(placed[usable], spacing)]) > MOST_OBSERVATIONS:
         spacing = spacing * 1.1
     values = dot(shape.points, shape.normals) + offsets
@@ -120,15 +138,21 @@ def _guided(anatomy: Anatomy, survey: Survey, guides: Floats) -> Observations:
     return Observations(sites, shape.normals[sites], dot(points, shape.normals[sites]), noise)
 
 
-def _sliding_variance(covariance: Covariance, shape: Surface, known: Indices, sites: Indices) -> Floats:
-    """The summed variance within the surface, given the correspondence of intact bone, as the thesis assumes it."""
+def sliding_variance(part: Part, sites: Indices, scanned: Indices) -> Floats:
+    """The summed variance (N,) within the surface at the sites, given the correspondence of intact bone."""
+    covariance, shape = part.prior, part.survey.fit.shape
+    placed = _placed(part.anatomy, shape)
+    by_rim = np.isfinite(cKDTree(placed[sites]).query(placed[scanned], distance_upper_bound=3.0)[0])
+    known = scanned[spread(placed[scanned], np.where(by_rim, 8.0, 30.0))]
+    few = sites[spread(placed[sites], 8.0 * max(1.0, len(sites) / 10_000))]
 
     def in_plane(vertices: Indices) -> tuple[Probes, Probes]:
         return covariance.sides(np.tile(vertices, 2), np.concatenate(tangents(shape.normals[vertices])))
 
-    given, asked, count = in_plane(known), in_plane(sites), 2 * len(known)
+    given, asked, count = in_plane(known), in_plane(few), 2 * len(known)
     regression = Regression(covariance.between(given[0], given, True), np.zeros(count), np.full(count, 0.3**2))
-    return regression.variance(covariance.between(asked[0], given), covariance.diagonal(asked)).reshape(2, -1).sum(0)
+    variance = regression.variance(covariance.between(asked[0], given), covariance.diagonal(asked))
+    return _interpolated(placed, few, variance.reshape(2, -1).sum(0), sites)
 
 
 def _interpolated(placed: Floats, known: Indices, values: Floats, sites: Indices) -> Floats:

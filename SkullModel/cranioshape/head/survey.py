@@ -1,6 +1,8 @@
 """Fitting the model to a patient, and reading off what is there and what is not."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,20 +10,22 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import fit_surface
 from cranioshape.fitting.registration import Fit, last
 from cranioshape.fitting.snapping import surface_offsets
-from cranioshape.fitting.target import Target
+from cranioshape.fitting.target import SAMPLE_AREA_MM2, Target
 from cranioshape.geometry.surface import spread
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
 from cranioshape.head.clutter import find_sheets
-from cranioshape.head.defects import SMALLEST_DEFECT_MM2, Hole, bare_vertices, find_holes, lost_surface
+from cranioshape.head.defects import Hole, bare_vertices, find_holes, holes_among, is_defect, lost_surface
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import Location, locate
+from cranioshape.head.zones import UNMARKED, Marks
 from cranioshape.model.shape import ShapeModel
 
 REACH_MM = 4.5  # how far from the fit the scanned surface is looked for
 _SCALES_MM = (5.0, 4.0, 3.0, 2.5, 2.5, 2.0, 2.0, 2.0)
 _REFIT_SCALES_MM = (3.0, 2.5, 2.0)
-_OVERHANG_MM = 4.0
+_OVERHANG_MM, _MARK_MM = 4.0, 1.0
+_SMALL_CUT_MM2 = 200.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Survey:
 
     `offsets` lead along the normals to the scanned surface, NaN where there is none. `sheets` lie under a strap or
     the like. `lost` vertices are those of the `defects`, cut faces included. `small_holes` fall short of a defect.
-    `rival` is that of the pose search.
+    `rival` is that of the pose search. `marks` are the user's.
     """
 
     target: Target
@@ -41,6 +45,7 @@ class Survey:
     lost: Flags
     defects: list[Hole]
     small_holes: list[Hole]
+    marks: Marks = UNMARKED
 
     @property
     def points(self) -> Floats:
@@ -57,8 +62,31 @@ class Survey:
         """The outer vertices under which a defect goes right through."""
         return np.any([hole.vertices for hole in self.defects], axis=0)
 
+    @property
+    def cores(self) -> Flags:
+        """Those of them that an implant must cover."""
+        return np.any([hole.core for hole in self.defects], axis=0)
 
-def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, placed: Placed, start: Location | None = None) -> Survey:
+    def marking(self, marks: Marks, outer: Flags) -> Survey:
+        """With marked surface as lost. An outline takes the place of any defect that was found there."""
+        if not (zone := marks.outlined + marks.removed):
+            return self
+        shape, depth = self.fit.shape, np.maximum(zone.depth(self.fit.points), zone.depth(self.points))
+        inside, outlined = (depth > -_MARK_MM) & outer, marks.outlined.depth(self.fit.points) > 0
+        marked = [replace(hole, marked=True) for hole in holes_among(shape, inside, inside & (depth > 0))]
+        found = [hole for hole in self.defects if not (hole.vertices & outlined).any()]
+        lost = self.lost | shape.grow(depth > -_MARK_MM)
+        return replace(self, lost=lost, defects=found + marked, marks=marks)
+
+
+def survey(
+    model: ShapeModel,
+    anatomy: Anatomy,
+    bone: Bone,
+    placed: Placed,
+    start: Location | None = None,
+    marks: Marks = UNMARKED,
+) -> Survey:
     """Without a `start`, the braincase is searched for."""
     cuts, landmarks = bone.target.flat_cuts(), placed.correspondences()
     uncut = bone.target.ended_at(cuts)
@@ -67,15 +95,26 @@ def survey(model: ShapeModel, anatomy: Anatomy, bone: Bone, placed: Placed, star
     fit = last(fit_surface(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks))
     cuts = cuts[(fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_MM]  # the others are flat anatomy
     ends_scan = _ends_scan(cuts, fit, bone)
-    target = bone.target.without_faces(cuts).bounded_by(cuts[ends_scan])
+    target = ended_below(bone.target.without_faces(cuts).bounded_by(cuts[ends_scan]), fit)
 
-    first = _read(anatomy, target, fit, location.rival, cuts[~ends_scan])
+    first = _read(anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
     if not first.defects:
         return first
     # Cut faces have pulled on the first fit.
     sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
     fit = last(fit_surface(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks))
-    return _read(anatomy, target, fit, location.rival, cuts[~ends_scan])
+    return _read(anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
+
+
+def ended_below(target: Target, fit: Fit, above_too: bool = False) -> Target:
+    """A scan that ends in the face or the neck leaves only small flat faces, about level, which the fit passes."""
+    if len(target.points) < 1000:
+        return target
+    cuts = target.flat_faces(_SMALL_CUT_MM2 / SAMPLE_AREA_MM2)
+    upward = cuts[:, :3] @ fit.pose.rotation[:, 2]
+    level = (upward < -0.7) | (above_too & (upward > 0.7))
+    inside = fit.points[target.scanned(fit.points)]
+    return target.ended_at(cuts[level & ((inside @ cuts[:, :3].T + cuts[:, 3]).max(0, initial=0) > _OVERHANG_MM)])
 
 
 def _ends_scan(cuts: Floats, fit: Fit, bone: Bone) -> Flags:
@@ -102,9 +141,7 @@ def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Fl
     bare = bare_vertices(fit, anatomy, target)
     holes = find_holes(fit, anatomy, bare | hollow)
     # A sheet with no gap beside it is as likely to be thin bone.
-    defects = [
-        hole for hole in holes if min(hole.area, float(fit.shape.areas @ (hole.vertices & bare))) >= SMALLEST_DEFECT_MM2
-    ]
+    defects = [hole for hole in holes if is_defect(fit.shape, hole, bare)]
     lost = np.zeros(len(offsets), bool)
     if defects:
         lost = lost_surface(fit, anatomy, target, np.any([sawn, *(h.vertices for h in defects)], axis=0), offsets)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cranioshape.arrays import Flags, Floats
+from cranioshape.fitting.registration import Fit
 from cranioshape.geometry.surface import unit
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.defects import RELIABLE_RATE
@@ -12,7 +14,28 @@ from cranioshape.head.survey import Survey
 from cranioshape.model.shape import ShapeModel
 
 MATCH_MM = 2.0
+_BASE_MM = 45.0, -35.0  # within this of the midline, and behind the orbits
 LEAST_BASE = 0.1
+ODDEST_SIZE_SD = 4.0
+
+
+def size_in_sd(model: ShapeModel, among: Flags, fit: Fit, centre: Floats | float = 0.0) -> float:
+    """How far some vertices of a fit lie from a centre, in SD of the population."""
+    sites = np.flatnonzero(among)
+    growth = model.mean.areas[sites] @ model.modes.design(sites, unit(model.mean.points[sites] - centre))
+    return float(growth @ fit.coefficients / np.linalg.norm(growth))
+
+
+def unlike_population(what: str, size_sd: float, shape_sd: float, oddest: float = 1.3) -> list[str]:
+    doubts = []
+    if abs(size_sd) > ODDEST_SIZE_SD:
+        doubts.append(
+            f"The {what} is {'larger' if size_sd > 0 else 'smaller'} than those of the model's population, "
+            f"by {abs(size_sd):.1f} standard deviations."
+        )
+    if shape_sd > oddest:
+        doubts.append(f"The {what}'s shape is unlike those of the model's population. Check the voxel size and tilt.")
+    return doubts
 
 
 @dataclass(frozen=True)
@@ -36,8 +59,10 @@ class Quality:
     shape_sd: float
     """The root mean square of the coefficients, in standard deviations."""
 
-    orbit_or_base_cm2: float
-    """How much of the defects is in the orbits or the middle of the base."""
+    wall_lost: float
+    """The share of the whole wall that is in a defect."""
+    base_lost_cm2: float
+    """How much of the defects is in the middle of the base, behind the orbits."""
 
     sheet_at_defect_cm2: float
     """How much of the defects and their rims lies under a thin sheet that passed for bone."""
@@ -48,8 +73,9 @@ class Quality:
         expected = survey.target.scanned(fit.points, 3.0) & ~survey.lost & (anatomy.bare_rate < RELIABLE_RATE)
         gaps = np.abs(survey.offsets)
         matched, found = expected & (gaps < MATCH_MM), expected & anatomy.wall & np.isfinite(gaps)
-        wall = np.flatnonzero(anatomy.wall)
-        growth = areas[wall] @ model.modes.design(wall, unit(model.mean.points[wall]))
+
+        x, y, _ = model.mean.points.T
+        base = anatomy.braincase & ~anatomy.wall & (np.abs(x) < _BASE_MM[0]) & (y > _BASE_MM[1])
 
         def share(part: np.ndarray, whole: np.ndarray) -> float:
             return float(areas[part & whole].sum() / max(areas[whole].sum(), 1.0))
@@ -61,16 +87,18 @@ class Quality:
             base_scanned=share(expected, ~anatomy.wall),
             wall_seen=share(matched, anatomy.wall),
             rival_pose=survey.rival,
-            orbit_or_base_cm2=sum(float(areas[hole.vertices & ~anatomy.wall].sum()) for hole in survey.defects) / 100,
+            wall_lost=share(survey.lost, anatomy.wall),
+            base_lost_cm2=sum(float(areas[hole.vertices & base].sum()) for hole in survey.defects) / 100,
             sheet_at_defect_cm2=float(areas[survey.sheets & fit.shape.grow(survey.lost)].sum()) / 100,
-            size_sd=float(growth @ fit.coefficients / np.linalg.norm(growth)),
+            size_sd=size_in_sd(model, anatomy.wall, fit),
             shape_sd=float(np.sqrt(np.mean(fit.coefficients**2))),
         )
 
     @property
     def is_skull(self) -> bool:
         # Without a base to go by, a vault differs from any other shell only in that one pose stands out.
-        anatomical = self.base_matched > 0.2 if self.base_scanned > LEAST_BASE else self.rival_pose < CLOSEST_RIVAL
+        one_pose = self.rival_pose < CLOSEST_RIVAL
+        anatomical = self.base_matched > (0.2 if one_pose else 0.3) if self.base_scanned > LEAST_BASE else one_pose
         return anatomical and self.wall_seen > 0.15 and self.wall_matched > 0.35
 
     @property
@@ -89,24 +117,17 @@ class Quality:
             doubts.append(f"The fit is poor: {self.base_matched:.0%} of the base and face lie within {MATCH_MM:g} mm.")
         if self.wall_matched < 0.85 and (self.wall_seen > 0.15 or not self.is_face):
             doubts.append(f"The fit is poor: {self.wall_matched:.0%} of the braincase lies within {MATCH_MM:g} mm.")
-        if abs(self.size_sd) > 4:
-            doubts.append(
-                f"The skull is {'larger' if self.size_sd > 0 else 'smaller'} than those of the model's population, "
-                f"by {abs(self.size_sd):.1f} standard deviations."
-            )
-        if self.shape_sd > 1.3:
-            doubts.append("The skull's shape is unlike those of the model's population. Check the voxel size and tilt.")
-        return doubts
+        return doubts + unlike_population("skull", self.size_sd, self.shape_sd)
 
     def prediction_doubts(self) -> list[str]:
         """Further reasons not to trust what is predicted for a defect."""
         doubts = []
-        if self.wall_seen < 0.4:
+        if self.wall_seen < 0.4 and self.wall_lost > 0.01:
             doubts.append(f"Only {self.wall_seen:.0%} of the braincase is there to predict from.")
-        if self.orbit_or_base_cm2 > 8:
+        if self.base_lost_cm2 > 8:
             doubts.append(
-                f"{self.orbit_or_base_cm2:.0f} cm² of the defect are in an orbit or the skull base, "
-                "where the implant can run into sinuses and leaves out the bones of the face."
+                f"{self.base_lost_cm2:.0f} cm² of the defect are in the skull base, "
+                "where the implant can close air cells and the passages of nerves and vessels."
             )
         if self.sheet_at_defect_cm2 > 1:
             doubts.append(

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from cranioshape.arrays import Floats
 from cranioshape.io.marks import Mark, mm_per, position_of, signs_of
 
 _SCHEMA = (
@@ -20,8 +21,7 @@ _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 def parse_markups(document: dict[str, Any]) -> list[Mark]:
     marks = []
     for markup in document["markups"]:
-        units = markup.get("coordinateUnits", "mm")
-        scale = signs_of(markup.get("coordinateSystem", "LPS")) * mm_per(units if isinstance(units, str) else units[0])
+        scale = scale_of(markup)
         for number, point in enumerate(markup.get("controlPoints", []), 1):
             if (status := point.get("positionStatus", "defined")) not in _STATUSES:
                 raise ValueError(f"point {number} has the status {status!r}, which is none of {', '.join(_STATUSES)}")
@@ -29,6 +29,12 @@ def parse_markups(document: dict[str, Any]) -> list[Mark]:
                 position = position_of(point["position"], f"point {number}", scale)
                 marks.append(Mark(str(point.get("label") or ""), position, point.get("description") or ""))
     return marks
+
+
+def scale_of(markup: dict[str, Any]) -> Floats:
+    """The factors (3,) that take its coordinates to LPS mm."""
+    units = markup.get("coordinateUnits", "mm")
+    return signs_of(markup.get("coordinateSystem", "LPS")) * mm_per(units if isinstance(units, str) else units[0])
 
 
 def markups_text(marks: Sequence[Mark]) -> str:

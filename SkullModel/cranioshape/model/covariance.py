@@ -61,6 +61,8 @@ class Covariance:
 
     modes: LowRankProcess
     residual: Residual
+    slack: float = 1.0
+    """How many times less sure the pose is than that of a fit to most of the shape."""
 
     @property
     def field_of_feature(self) -> Indices:
@@ -73,7 +75,7 @@ class Covariance:
         shifts = (signs[:, :, None] * directions[:, None]).reshape(len(sites), 3 * SHEET_FIELDS)
         design = self.modes.design(sites, directions)
         features = [np.column_stack([shifts * size[:, None], design]) for size in self.residual.amplitudes[sites].T]
-        pose_sd = np.repeat([_TURN_SD, _SHIFT_SD * self.residual.scales[0]], 3)
+        pose_sd = self.slack * np.repeat([_TURN_SD, _SHIFT_SD * self.residual.scales[0]], 3)
         motion = motion_design(self.modes.mean[sites], directions) * pose_sd
         return Probes(*(np.asarray(a, np.float32) for a in (self.residual.anchors[sites], features, motion)))
 

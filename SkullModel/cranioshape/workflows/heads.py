@@ -49,12 +49,20 @@ def skull_model(model: File | ShapeModel | None) -> ShapeModel:
     return skull
 
 
-def read_head(
-    source: Source, modality: Modality | None, skull: ShapeModel, placed: list[Placed], fill: bool, tell: Progress
+def read_scan(source: Source, modality: Modality | None) -> sitk.Image | Surface:
+    require_modality(modality)
+    return read_source(source, ("ct", "mr") if modality is None else (modality,))
+
+
+def head_of(
+    read: sitk.Image | Surface,
+    modality: Modality | None,
+    skull: ShapeModel,
+    placed: list[Placed],
+    fill: bool,
+    tell: Progress,
 ) -> Head:
     """`placed` has the landmarks of each part that is to be found in MR, and `fill` is that of `segment`."""
-    require_modality(modality)
-    read = read_source(source, ("ct", "mr") if modality is None else (modality,))
     loaded = scanned_bone(read)
     if isinstance(loaded, Surface):
         return Head(_remembering(bone_from_mesh(loaded), [loaded.tags] if isinstance(loaded, Tagged) else []))

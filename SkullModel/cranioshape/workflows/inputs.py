@@ -80,17 +80,16 @@ def labelled_points(landmarks: Landmarks | None) -> Sequence[tuple[str, Sequence
     return [] if landmarks is None else landmarks
 
 
-def fingerprint(source: Source) -> dict[str, str]:
+def fingerprint(source: Source, read: sitk.Image | Surface) -> dict[str, str]:
     """The SHA-256 of a lone file, as `sha256sum` gives it; of anything else, that of its numbers and their place."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_file() and not is_dicom(path) and path.suffix.lower() not in (".nhdr", ".mhd"):
             return {"sha256": digest(path), "of": "file"}
-        source = read_source(path, ("ct", "mr"))
-    if isinstance(source, Surface):
-        what, arrays = "mesh", [source.points, source.cells]
+    if isinstance(read, Surface):
+        what, arrays = "mesh", [read.points, read.cells]
     else:
-        what, arrays = "voxels", [sitk.GetArrayViewFromImage(source), Grid.of(source).corners.round(3) + 0.0]
+        what, arrays = "voxels", [sitk.GetArrayViewFromImage(read), Grid.of(read).corners.round(3) + 0.0]
     total = hashlib.sha256()
     for array in arrays:
         total.update(np.ascontiguousarray(array).data)

@@ -1,31 +1,37 @@
-"""From a scan of a defective skull to its implant."""
+"""From a scan of a defective skull to its implants."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace as changed
+from numbers import Integral
+from typing import get_args
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import ArrayLike
 
+from cranioshape.checks import as_numbers
+from cranioshape.errors import InputError
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface, join
-from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.geometry.volume import Volume
 from cranioshape.geometry.voxelize import voxelize
-from cranioshape.head import findings
-from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import COARSEST_SLICES_MM, MESH_VOXEL_MM, Bone, not_a_skull
-from cranioshape.head.defects import SMALLEST_DEFECT_MM2
-from cranioshape.head.examination import examine
-from cranioshape.head.implant import CLEARANCE_MM, THINNEST_MM, Implant, make_implants
+from cranioshape.head.bone import checked_mesh
+from cranioshape.head.editing import edited
+from cranioshape.head.fragment import is_sheet
+from cranioshape.head.implant import Implant
 from cranioshape.head.landmarks import Placed
-from cranioshape.head.plan import Plan
-from cranioshape.head.posterior import predict
+from cranioshape.head.patient import Patient
+from cranioshape.head.plan import BeyondScan, Plan
 from cranioshape.head.restored import restored_skull
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
-from cranioshape.workflows.heads import read_head, skull_model
+from cranioshape.workflows.account import report_of
+from cranioshape.workflows.edits import Regions, edits_of, listed
+from cranioshape.workflows.heads import head_of, read_scan, skull_model
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, fingerprint, labelled_points
-from cranioshape.workflows.result import Reconstruction, Status
-from cranioshape.workflows.saving import SOFTWARE
+from cranioshape.workflows.result import Reconstruction
+
+_ON_IMPLANT_MM = 15.0
 
 
 def reconstruct(
@@ -34,103 +40,86 @@ def reconstruct(
     modality: Modality | None = None,
     model: File | ShapeModel | None = None,
     landmarks: Landmarks | None = None,
+    defects: Regions = None,
+    replace: Regions = None,
+    displaced: Regions = None,
+    drop: Sequence[int | ArrayLike] = (),
+    beyond_scan: BeyondScan = "leave",
+    fragment: bool = False,
+    move_stumps: bool = True,
     progress: Progress | None = None,
 ) -> Reconstruction:
-    """Find the defects of a braincase, and predict the missing bone with its uncertainty.
+    """Find the defects of a cranium, a mandible or both, and predict the missing bone with its uncertainty.
 
     `source` and `modality` are those of `segment`. Hardware is not taken for bone. A result from MR is never "ok".
     `landmarks` are labelled LPS points: those named as the model's are correspondences, and any other is a point of
     the outer surface. `progress(fraction, message)` is called between steps; raise from it to cancel.
 
+    `defects` outline what is missing, `replace` marks bone that is to be taken out, and `displaced` pieces that are to
+    be put back. Each is an `Outline`, a mask, a closed surface or a file of one, or a list or a mapping by name of
+    such; `replace` also takes a `Resection`. `drop` has the numbers of defects that get no implant, or points on them.
+    `beyond_scan` may "complete" what was not scanned, or also make an "implant" of the vault there. `fragment` says
+    that the input is a small piece of a cranium; a mesh of one table always is. Without `move_stumps`, those of a
+    mandible stay as scanned.
+
     Raises `InputError` if an input is unreadable or no skull. Always look at the result's `status`.
     """
+    if beyond_scan not in get_args(BeyondScan):
+        raise InputError(f"beyond_scan must be leave, complete or implant, not {beyond_scan!r}.")
     tell = progress or silent
-    inputs = files_among(source, model, landmarks)
     tell(0.0, "Reading the input")
-    skull = skull_model(model)
-    model = skull.parts.get("cranium", skull)
-    anatomy, placed = Anatomy.of_point_data(model.point_data), Placed.of(labelled_points(landmarks), model.landmarks)
-    head = read_head(source, modality, skull, [placed.only_named()], False, stage(tell, 0.02, 0.15))
+    inputs = files_among(source, model, landmarks, *listed(defects), *listed(replace), *listed(displaced))
+    skull, edits = skull_model(model), edits_of(defects, replace, displaced)
+    placed, cranium = Placed.of(labelled_points(landmarks), skull.landmarks), skull.parts.get("cranium", skull)
+    scan = read_scan(source, modality)
 
-    tell(0.15, "Finding the skull and fitting the model")
-    examined = examine(model, head.bone, placed, face=False)
-    bone, found, quality = examined.bone, examined.survey, examined.quality
-    if not quality.is_skull:
-        what = findings.name_of(bone)
-        raise not_a_skull(f"{what} does not have the shape of a human braincase, or is too little of one")
-    placed.check(found.fit, anatomy, found.lost)
-    reasons = (head.from_mr.doubts if head.from_mr else []) + examined.doubts(whole=True)
-    if bone.sd is not None:
-        reasons.append("The bone was estimated from MR, to about a millimetre. A rim that fits needs a CT.")
-    if bone.step > COARSEST_SLICES_MM:
-        reasons.append(f"The slices are {bone.step:.1f} mm apart; a rim needs {COARSEST_SLICES_MM:.0f} mm or less.")
-
-    implants, defects, grid = list[Implant](), [], bone.grid
-    if found.defects:
-        tell(0.45, "Computing the posterior")
-        posterior = predict(model, anatomy, found, placed.points, bone.sd)
-        tell(0.7, "Making the implant")
-        if bone.kind == "mesh":  # an implant may bulge beyond what is left of the skull
-            grid = Grid.around(np.concatenate([grid.corners, posterior.surface.points[found.lost]]), MESH_VOXEL_MM, 2.0)
-        room = bone if examined.hardware is None else replace(bone, solid=examined.hardware.occupied)
-        implants = make_implants(anatomy, room, found, posterior, grid)
-        defects = [findings.describe(implant, model.mean, anatomy, posterior) for implant in implants]
-        reasons += findings.implant_doubts(anatomy, bone, found, posterior, implants) + placed.doubts(
-            posterior.surprises
-        )
+    if isinstance(scan, Surface) and is_sheet(sheet := checked_mesh(scan)):
+        tell(0.1, "Finding where the fragment belongs")
+        patient, reasons = Patient.of_fragment(cranium, sheet, placed), []
+    else:
+        head = head_of(scan, modality, skull, [placed.named_in(cranium.landmarks)], False, stage(tell, 0.02, 0.15))
+        tell(0.15, "Finding the skull and fitting the model")
+        patient = Patient.of_fragment(cranium, head.bone, placed) if fragment else Patient.of(skull, head.bone, placed)
+        reasons = head.from_mr.doubts if head.from_mr else []
+    patient, pieces = edited(patient, edits, move_stumps)
+    patient = patient.guided(placed)
+    plan = Plan.of(patient, pieces, beyond_scan, stage(tell, 0.45, 0.9))
 
     tell(0.9, "Assembling the result")
-    status: Status = "unreliable" if reasons else "ok" if implants else "no_defect_found"
-    uses = placed.describe(found.fit, anatomy, found.lost)
-    warnings = findings.cautions(model.mean, anatomy, bone, found, implants)
-    if examined.hardware is not None:
-        warnings.append("Metal or a shunt was found and left out of the bone. Check any rim that lies under it.")
-    if unused := ", ".join(repr(use["label"]) for use in uses if use["use"] == "unused"):
-        warnings.append(f"Landmarks that are neither named as the model's nor over a defect had no effect: {unused}.")
-    report = {
-        "status": status,
-        "message": _message(status, len(implants)),
-        "reasons": reasons,
-        "warnings": warnings,
-        "defects": defects,
-        "fit": {name: round(value, 3) for name, value in asdict(quality).items()},
-        "landmarks": uses,
-        "input": fingerprint(source),
-        "model": model.info,
-        "settings": _settings(bone),
-        "software": SOFTWARE,
-    }
-    shells = [implant.shell for implant in implants]
-    surface = posterior.surface if found.defects else found.fit.shape.moved_to(found.points)
-    marks = {name: surface.points[mark.vertex] for name, mark in model.landmarks.items()}
-    plan = Plan(bone, implants, surface, found.fit.pose, marks)
-    shown = restored_skull(bone, found, implants)
-    result = Reconstruction(status, report, _mask(shells, grid), shells, *shown, plan, inputs)
+    numbered, dropped = plan.implants, _dropped(plan.implants, drop)
+    plan = changed(plan, implants=[implant for implant in numbered if implant not in dropped])
+    report = report_of(patient, plan, numbered, placed, reasons)
+    report["input"], report["model"] = fingerprint(source, scan), skull.info
+    report["settings"] |= {"beyond_scan": beyond_scan, "move_stumps": move_stumps, "edits": edits.names}
+    shells, volume = [implant.shell for implant in plan.implants], scan if patient.bone.has_densities else None
+    result = Reconstruction(
+        report["status"], report, _mask(plan), shells, *restored_skull(plan), plan, skull, inputs, volume
+    )
     tell(1.0, "Done")
     return result
 
 
-def _mask(shells: list[Surface], grid: Grid) -> sitk.Image:
+def _dropped(implants: list[Implant], drop: Sequence[int | ArrayLike]) -> list[Implant]:
+    """A number must be a defect's. A point that is on none drops none, since an edit may have removed its defect."""
+    dropped = []
+    for which in drop:
+        if isinstance(which, Integral):
+            if not 1 <= int(which) <= len(implants):
+                raise InputError(f"There is no defect {which} to drop: {len(implants)} were found or marked.")
+            dropped.append(implants[int(which) - 1])
+        elif (point := as_numbers(which, "points to drop")).shape != (3,):
+            raise InputError("Give each defect to drop as its number, or as a point (x, y, z) on it.")
+        elif implants:
+            gaps = [np.linalg.norm(implant.shell.points - point, axis=1).min() for implant in implants]
+            dropped += [implants[np.argmin(gaps)]] * bool(min(gaps) < _ON_IMPLANT_MM)
+    return dropped
+
+
+def _mask(plan: Plan) -> sitk.Image:
+    grid = plan.grid
     mask = np.zeros(grid.shape, bool)
-    if shells:
-        surface = join(shells)
+    if plan.implants:
+        surface = join([implant.shell for implant in plan.implants])
         box = grid.box_around(surface.points, 1.0)
         mask[box] = voxelize(surface, grid.crop(box))
     return Volume(mask, grid).to_image()
-
-
-def _message(status: Status, count: int) -> str:
-    scope = "Fractures are not assessed, nor are the face, the orbits and the jaw."
-    return {
-        "ok": f"Reconstructed {count} defect{'s' * (count != 1)} of the braincase. {scope}",
-        "no_defect_found": f"The scanned braincase has no hole of {SMALLEST_DEFECT_MM2 / 100:g} cm² or more. {scope}",
-        "unreliable": f"This result is unreliable. Check it against the scan before you use any of it. {scope}",
-    }[status]
-
-
-def _settings(bone: Bone) -> dict[str, Any]:
-    return findings.describe_input(bone) | {
-        "smallest_defect_cm2": SMALLEST_DEFECT_MM2 / 100,
-        "thinnest_implant_mm": THINNEST_MM,
-        "clearance_mm": CLEARANCE_MM,
-    }

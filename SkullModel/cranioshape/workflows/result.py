@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,9 +10,12 @@ import SimpleITK as sitk
 
 from cranioshape.arrays import Floats
 from cranioshape.geometry.surface import Surface, join
+from cranioshape.head.alternatives import prediction_of
 from cranioshape.head.plan import Plan
+from cranioshape.head.prediction import Prediction
 from cranioshape.io.meshes import write_stl, write_vtp
 from cranioshape.io.volumes import write_volume
+from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.saving import REPORT, Writers, save_result
 
 Status = Literal["ok", "no_defect_found", "unreliable"]
@@ -34,8 +38,17 @@ class Reconstruction:
     point_arrays: dict[str, Floats]
     """`missing`, `sd_mm` and `variability_mm` for each point of `skull`."""
     plan: Plan = field(repr=False)
+    model: ShapeModel = field(repr=False)
     inputs: tuple[Path, ...] = ()
     """The files that were read, which `save` will not replace."""
+    ct: sitk.Image | None = field(default=None, repr=False)
+    """The input, if it was a CT."""
+
+    @cached_property
+    def prediction(self) -> Prediction | None:
+        """The posterior over all defects, before any point of the outer surface. None if there is no defect."""
+        parts = [repair.part for repair in self.plan.repairs]
+        return prediction_of(parts, self.plan.bone.sd) if parts else None
 
     def save(self, folder: str | os.PathLike[str], *, confirm: bool = False) -> None:
         """Write the result's files, all or none, in place of an earlier result's.

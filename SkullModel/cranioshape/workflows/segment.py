@@ -21,7 +21,7 @@ from cranioshape.io.meshes import Tagged
 from cranioshape.io.segmentations import describe_segments
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
-from cranioshape.workflows.heads import Head, read_head, skull_model
+from cranioshape.workflows.heads import Head, head_of, read_scan, skull_model
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
 from cranioshape.workflows.saving import SOFTWARE
 from cranioshape.workflows.segmentation import Segmentation
@@ -54,7 +54,7 @@ def segment(
     cranium, given = skull.parts.get("cranium", skull), labelled_points(landmarks)
     anatomy = Anatomy.of_point_data(cranium.point_data)
     placed = [Placed.of(given, part.landmarks).only_named() for part in skull.parts.values() or [skull]]
-    head = read_head(source, modality, skull, placed, fill_thin_bone, stage(tell, 0.05, 0.85))
+    head = head_of(read_scan(source, modality), modality, skull, placed, fill_thin_bone, stage(tell, 0.05, 0.85))
     found = head.from_mr or _from_bone(head.bone, skull, placed, fill_thin_bone, stage(tell, 0.15, 0.85))
     for part, own in zip(found.parts, placed, strict=False):
         own.check_named(part.fit.points, ~part.seen)

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.matching import SurfaceTerm, fit_surface, geman_mcclure_weight, match
+from cranioshape.fitting.matching import fit_surface, geman_mcclure_weight
 from cranioshape.fitting.registration import Fit, last
 from cranioshape.fitting.snapping import offset_smoothly, surface_offsets
 from cranioshape.fitting.target import Target
@@ -19,7 +19,7 @@ from cranioshape.head.ct.partition import CRANIUM, MANDIBLE, OTHER, partition
 from cranioshape.head.ct.thin import thin_bone
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.examination import Examination
-from cranioshape.head.jaw import hung
+from cranioshape.head.jaw import beside, find_jaw
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.segmented import Segmented, segment_values
 from cranioshape.head.segments import HARDWARE, THIN_BONE, value_of
@@ -28,8 +28,6 @@ from cranioshape.model.shape import Joint, ShapeModel
 from cranioshape.progress import Progress
 
 _SETTLING_SCALES_MM = (2.5,) * 6
-_JAW_STAGES_MM = ((7.0, 6.0, 5.0, 4.0, 3.0), (4.0, 3.0, 3.0, 2.5, 2.5, 2.5, 2.5, 2.5))
-_LEAST_JAW_MM2, _LEAST_JAW_MATCHED = 200.0, 0.2
 
 
 def segment_bone(
@@ -100,23 +98,10 @@ def _estimate(model: ShapeModel, fit: Fit, bone: Bone, target: Target, usable: F
 
 
 def _mandible(joint: Joint, cranium: Estimate, bone: Bone, target: Target, placed: Placed) -> list[Estimate]:
-    """One, or none if the scan has none. Surface that the cranium explains cannot attract it."""
-    vertex, gap = Nearness(cranium.surface)(target.points)
-    free = ~((gap < 1.5) & (dot(cranium.surface.normals[vertex], target.normals) > 0))
-    if free.sum() < 100:
-        return []
-    target, mean = target.only(free), joint.mandible.mean
-    sites = even_vertices(mean, 3.5)
-
-    def matched(fit: Fit) -> float:
-        return float(geman_mcclure_weight(match(fit.points[sites], fit.normals[sites], target, 6.0)[1], 2.0).sum())
-
-    term = SurfaceTerm(target, sites, 8.0)
-    fit = hung(joint, cranium.fit, placed.correspondences(), lambda _: term, matched, _JAW_STAGES_MM)
-    scanned = target.scanned(fit.points[sites], 1.5).sum()
-    if matched(fit) < max(_LEAST_JAW_MM2 / mean.area * len(sites), _LEAST_JAW_MATCHED * min(scanned, len(sites) / 4)):
-        return []
-    return [_estimate(joint.mandible, fit, bone, target, np.ones(len(mean.points), bool))]
+    """One, or none if the scan has none."""
+    target = beside(cranium.surface, target)
+    fit = find_jaw(joint, cranium.fit, target, placed.correspondences())
+    return [] if fit is None else [_estimate(joint.mandible, fit, bone, target, np.ones(len(fit.points), bool))]
 
 
 def _on_skin(bone: Bone, blocks: Blocks, normals: Floats) -> Flags:

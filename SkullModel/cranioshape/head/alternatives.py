@@ -1,0 +1,53 @@
+"""From the exact posterior of each part to a `Prediction`: its leading modes, found at a few hundred vertices."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from cranioshape.arrays import Floats
+from cranioshape.geometry.sampling import even_vertices
+from cranioshape.geometry.surface import join
+from cranioshape.head.part import Part
+from cranioshape.head.posterior import BoneSd, believe, posterior_of
+from cranioshape.head.prediction import Prediction
+
+_NODES, _MODES = 500, 120
+
+
+def prediction_of(parts: list[Part], bone_sd: BoneSd) -> Prediction:
+    """From the bone and the named landmarks. Points of the outer surface are for `Prediction.given`."""
+    each = [_predicted(part, bone_sd) for part in parts]
+    arrays = {name: np.concatenate([p.arrays()[name] for p in each]) for name in each[0].arrays() if name != "modes"}
+    modes: Floats = block_diag(*(p.modes for p in each))
+    order = np.argsort(-(modes[arrays["missing"] > 0] ** 2).sum(0))
+    return Prediction.of_arrays(join([p.surface for p in each]), arrays | {"modes": modes[:, order]})
+
+
+def _predicted(part: Part, bone_sd: BoneSd) -> Prediction:
+    belief, floor = believe(part, bone_sd)
+    posterior, shape, lost = (
+        posterior_of(part, belief, floor, part.placed.only_named().points),
+        belief.shape,
+        part.survey.lost,
+    )
+    shown, spacing = shape.grow(lost), 2.0
+    while len(nodes := even_vertices(shape, spacing, shown)) > _NODES:
+        spacing *= 1.15
+    towards = belief.towards(nodes)
+    among = towards[np.searchsorted(belief.sites, nodes)].astype(float)
+    variances, ways = np.linalg.eigh((among + among.T) / 2)
+    kept = np.flatnonzero(variances > 1e-4 * variances[-1])[::-1][:_MODES]
+    modes = towards[shown[belief.sites]] @ (ways[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
+
+    sd, floors = posterior.sd[shown], np.broadcast_to(np.hypot(floor, part.pose_sd), len(lost))[shown]
+    wanted, held = (sd**2 - floors**2).clip(1e-6), np.einsum("nr,nr->n", modes, modes)
+    modes *= np.sqrt(np.minimum(wanted / held.clip(1e-9), 1))[:, None].astype(np.float32)
+    return Prediction(
+        posterior.surface.part(shown),
+        part.survey.fit.normals[shown],
+        modes,
+        np.sqrt((wanted - held).clip(0)),
+        floors,
+        np.sqrt((posterior.variability[shown] ** 2 - sd**2).clip(0)),
+        ~part.anatomy.inner[shown],
+        lost[shown],
+    )
