@@ -88,9 +88,7 @@ def restored_surface(skull: Skull, shells: list[Surface]) -> Surface:
     solid = skull.solid
     field = solid.field.crop(bounding_box(skull.mask.values, margin=2)).pad(0)
     lattice = field.grid.rescaled(RESTORED_VOXEL_MM / field.grid.spacing)
-    extent = lattice.to_index(np.concatenate([lattice.corners, *(shell.points for shell in shells)]))
-    low, high = np.floor(extent.min(0)).astype(int) - 1, np.ceil(extent.max(0)).astype(int) + 2
-    grid = lattice.crop(tuple(map(slice, low.tolist(), high.tolist())))
+    grid = lattice.reaching(np.concatenate([lattice.corners, *(shell.points for shell in shells)]), RESTORED_VOXEL_MM)
 
     # Shares of a voxel add up across a seam, where distances would leave a crack.
     reach = RESTORED_VOXEL_MM
