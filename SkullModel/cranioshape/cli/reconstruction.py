@@ -40,12 +40,12 @@ def _reconstruct(args: argparse.Namespace) -> int:
     from cranioshape.workflows.maps import with_maps
     from cranioshape.workflows.reconstruct import reconstruct
     from cranioshape.workflows.result import FILES
-    from cranioshape.workflows.saving import check_destination
+    from cranioshape.workflows.saving import check_destination, with_earlier
 
     options = planning_of(args) | {"modality": args.modality, "model": args.model, "landmarks": args.landmarks}
     inputs = filter(None, (args.input, args.model, args.landmarks, *planning_files(args)))
     mapped, designed = args.maps or args.earlier is not None, design_of(args) is not None
-    check_destination(args.output, FILES, inputs)
+    check_destination(args.output, with_earlier(args.output, FILES), inputs)
     ends = [done / (1 + mapped + designed) for done in (1, 1 + mapped)]
     with progress_bar() as progress:
         result = reconstruct(args.input, **options, progress=stage(progress, 0, ends[0]))

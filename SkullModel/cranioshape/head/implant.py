@@ -24,8 +24,8 @@ CLEARANCE_MM = 0.05
 COARSEST_VOXEL_MM = 0.76  # coarser scans are subdivided, so that the mesh is smooth
 _LEAST_HOLE_VERTICES = 8  # about half a square centimetre
 _ON_TABLE_MM = 0.1
-_LEAST_WALL = 0.4  # of an implant's surface, for it to count as one of the vault
-_LINING_SD_MM = 0.6  # of a sinus's wall about its mirror image, in the training skulls
+_LEAST_WALL_MM2 = 600.0  # an implant of the face that covers more of the braincase counts as one of the vault
+_LINING_SD_MM = 1.1  # of a sinus's wall about its mirror image, in the training skulls
 
 Site = Literal["vault", "face", "mandible"]
 
@@ -67,7 +67,8 @@ def make_implants(part: Part, bone: Bone, posterior: Posterior, lattice: Grid) -
         outer = free & (np.abs(depth) < _ON_TABLE_MM)
         inner = free & ~outer & (np.abs(_above_inner(depth, form.inner.at(shell.points))) < _ON_TABLE_MM)
         under = np.unique(anatomy.nearest_outer(surface.points, shell.points[::20]))
-        site: Site = "vault" if anatomy.wall[under].mean() > _LEAST_WALL else "face"
+        on_wall = anatomy.wall[under]
+        site: Site = "vault" if on_wall.mean() > 0.5 or surface.areas[under] @ on_wall > _LEAST_WALL_MM2 else "face"
         site = "mandible" if part.name == "mandible" else site
         implants.append(Implant(shell, outer, inner, *_spread(part, posterior, shell, outer, inner), site, under))
     return implants

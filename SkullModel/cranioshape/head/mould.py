@@ -12,6 +12,7 @@ from cranioshape.geometry.volume import Grid, Volume, dilate
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import THICKEST_WALL_MM, Anatomy
 from cranioshape.head.bone import Bone
+from cranioshape.head.orbits import orbit_apex
 from cranioshape.head.part import Part
 from cranioshape.head.reference import BONES
 from cranioshape.head.survey import Survey
@@ -55,8 +56,8 @@ def mould(part: Part, bone: Bone, surface: Surface, fine: Grid) -> Mould:
 
     if anatomy.inner.any() and (off_wall := ~anatomy.wall[over]).any():
         # The tables tell inside from outside only where they lie back to back, and not around a fissure.
-        allowed[off_wall & ~dilate(voxelize(surface, grid))[band]] = -_FAR_MM
-        allowed[(anatomy.in_nose & ~surface.grow(_marked(survey), 2))[over]] = -_FAR_MM
+        allowed[off_wall & ~dilate(dilate(voxelize(surface, grid)))[band]] = -_FAR_MM
+        allowed[left_open(part)[over]] = -_FAR_MM
     airy = anatomy.pneumatised(part.model.mean)[over]
     solid, facial = np.full(len(points), _FAR_MM), np.flatnonzero(airy & (outer > -_FAR_MM) & (inner > -_FAR_MM))
     solid[facial] = _FAR_MM * _solid_opposite(anatomy, survey, surface, twin, points[facial], over[facial])
@@ -72,8 +73,12 @@ def mould(part: Part, bone: Bone, surface: Surface, fine: Grid) -> Mould:
     return Mould(*(Volume(field, grid) for field in fields[:3]))
 
 
-def _marked(survey: Survey) -> Flags:
-    return np.any([survey.lost & False, *(hole.vertices for hole in survey.defects if hole.marked)], axis=0)
+def left_open(part: Part) -> Flags:
+    """The vertices that get no implant: in an orbit's apex, and unless they are marked, in the nose."""
+    unmarked = part.anatomy.in_nose
+    for hole in part.survey.defects:
+        unmarked = unmarked & ~part.model.mean.grow(hole.vertices, 2) if hole.marked else unmarked
+    return unmarked | (part.name == "cranium" and orbit_apex(part.model))
 
 
 def _limit(survey: Survey, surface: Surface, points: Floats, over: Indices) -> Floats:

@@ -10,7 +10,7 @@ from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.matching import geman_mcclure_weight, match
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.alignment import Pose, motion_design, rotations_of
-from cranioshape.geometry.surface import dot, spread
+from cranioshape.geometry.surface import dot, spread, unit
 from cranioshape.gp.regression import Regression
 from cranioshape.head.belief import Belief
 from cranioshape.head.part import Part
@@ -20,6 +20,7 @@ _USUAL_MOVE = np.repeat([0.25, 8.0], 3)  # SD in radians and mm. It settles what
 _SCALES_MM = (8.0, 7.0, 6.0, 5.0, 4.0, 4.0, 3.0, 3.0, 2.5, 2.5, 2.0, 2.0)
 _SHIFTED_STARTS_MM = 6.0
 _SAMPLES, _OBSERVATIONS, _NOISE_MM = 1200, 350, 0.35
+_SLIDE_MM = 0.3  # per axis, what matching leaves beyond the posterior; from zygomas of the training skulls
 _SURELY_MOVED = 22.5  # chi squared with 6 degrees of freedom, at one in a thousand
 
 
@@ -53,8 +54,9 @@ class Move:
 
 def put_back(part: Part, piece: Samples, room: Flags, unseen: Flags | None = None) -> Move:
     """`part` was surveyed without the piece, which belongs among the vertices of `room`. More may be `unseen`."""
-    lost, frame = part.survey.lost | room | (room if unseen is None else unseen), part.survey.fit.pose
-    survey = replace(part.survey, lost=lost)
+    # Around a fracture, surface that looks sound may be a broken face, or where the piece lay.
+    lost = part.model.mean.grow(room, 2) | part.survey.lost | (room if unseen is None else unseen)
+    survey, frame = replace(part.survey, lost=lost), part.survey.fit.pose
     belief, _ = believe(replace(part, survey=survey), None)
     predicted, sites = belief.surface(survey.offsets), np.flatnonzero(room)
     home = Samples(predicted.points[sites], predicted.normals[sites], piece.edges[:0], spacing=1.5)
@@ -65,8 +67,9 @@ def put_back(part: Part, piece: Samples, room: Flags, unseen: Flags | None = Non
     tried = [_closest(points, normals, home, Pose(np.eye(3), shift)) for shift in shifts]
     # Of two poses that fit alike, the first start's is the nearer.
     pose = tried[np.argmax([score * (1 if number else 1.05) for number, (score, _) in enumerate(tried)])][1]
-    for _ in range(4):
+    for _ in range(6):
         pose, covariance = _likeliest(belief, sites, home, points, normals, pose)
+    covariance = covariance + np.diag(np.repeat([0, _SLIDE_MM**2], 3))
     index, gaps = match(pose.apply(points), pose.turn(normals), home, 4.0)
     turned = np.kron(np.eye(2), frame.rotation)
     return Move(
@@ -108,15 +111,18 @@ def _likeliest(
     used, spacing = used[np.unique(index[used], return_index=True)[1]], 2.0
     while len(kept := used[spread(moved[used], spacing)]) > _OBSERVATIONS:
         spacing *= 1.15
-    facing = home.normals[index[kept]]
-    gaps, design = (
-        dot(home.points[index[kept]] - moved[kept], facing),
+    facing, between = home.normals[index[kept]], unit(home.normals[index[kept]] + pose.turn(normals[kept]))
+    gaps = dot(home.points[index[kept]] - moved[kept], between)
+    design, covariance = (
         motion_design(moved[kept] - moved.mean(0), facing),
+        belief.covariance(sites[index[kept]], facing),
     )
-    covariance, noise = belief.covariance(sites[index[kept]], facing), np.full(len(kept), _NOISE_MM**2)
-    # A match that the others do not bear out is on a broken face.
-    regression = Regression(covariance + (design * _USUAL_MOVE**2) @ design.T, gaps, noise)
-    noise += np.maximum((regression.weights * noise) ** 2 * 9 - noise, 0)
+    # A match that the others do not bear out is on a broken face, or in a sinus.
+    free, noise = covariance + (design * _USUAL_MOVE**2) @ design.T, np.full(len(kept), _NOISE_MM**2)
+    for _ in range(3):
+        precision = Regression(free, gaps, noise).solve(np.eye(len(kept)))
+        unexplained = precision @ gaps / np.diagonal(precision)
+        noise = _NOISE_MM**2 + unexplained**4 / (2 * _NOISE_MM) ** 2
     weighted = Regression(covariance, gaps, noise).solve(design).T
     return _stepped(pose, points, weighted @ design, weighted @ gaps)
 

@@ -11,13 +11,14 @@ from cranioshape.head.defects import SMALLEST_DEFECT_MM2
 from cranioshape.head.editing import Piece
 from cranioshape.head.findings import input_cautions, place_of
 from cranioshape.head.implant import Implant
+from cranioshape.head.mould import left_open
+from cranioshape.head.orbits import orbit_apex
 from cranioshape.head.part import Part
 from cranioshape.head.plan import Plan, Repair
 
 NOTABLE_HOLE_MM2 = 50.0
 UNCERTAIN_SD_MM = 3.0
 _LEAST_PIECE_MATCHED = 0.45  # the rest of a piece's surface is broken faces and the lining of sinuses
-_OFF_SOCKET_MM = 6.0
 
 
 def describe(plan: Plan, implant: Implant, number: int) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def plan_doubts(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
 
 def _repair_doubts(plan: Plan, repair: Repair) -> list[str]:
     part, bone, surface = repair.part, plan.bone, repair.posterior.surface
-    doubts, holes = part.placed.doubts(repair.posterior.surprises), part.survey.cores
+    doubts, holes = part.placed.doubts(repair.posterior.surprises), part.survey.cores & ~left_open(part)
     areas = part.survey.fit.shape.areas[holes]
     solid = np.concatenate([bone.target.points, *(implant.shell.points[::3] for implant in repair.implants)])
     distance, _ = cKDTree(solid, balanced_tree=False).query(surface.points[holes], distance_upper_bound=3.0)
@@ -99,9 +100,11 @@ def cautions(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
         note for part in plan.parts for note in _left_alone(part, bool(plan.completions))
     ]
     for implant in plan.implants:
-        number = numbers[implant]
-        if not plan.part_of(implant).survey.target.scanned(implant.shell.points, 1.0).all():
+        number, part = numbers[implant], plan.part_of(implant)
+        if not part.survey.target.scanned(implant.shell.points, 1.0).all():
             notes.append(f"Defect {number} runs to the end of the scan. Its implant stops there, with no rim to meet.")
+        if part.name == "cranium" and (part.model.mean.grow(orbit_apex(part.model), 2)[implant.under]).any():
+            notes.append(f"Implant {number} reaches the back of an orbit. Check that it spares the optic nerve.")
         if implant.sd.max() > UNCERTAIN_SD_MM:
             notes.append(
                 f"Parts of implant {number} may be off by {1.96 * implant.sd.max():.0f} mm. See its sd_mm map."
@@ -109,10 +112,6 @@ def cautions(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
     if plan.pieces:
         names = ", ".join(piece.name for piece in plan.pieces)
         notes.append(f"The result shows the bone with {names} put back. Implants fit only after that move.")
-    if any(implant.site == "mandible" for implant in plan.implants) or any(
-        p.part.name == "mandible" for p in plan.pieces
-    ):
-        notes.append("Occlusion is not planned. Check the bite, and that each condyle lies in its socket.")
     return notes
 
 

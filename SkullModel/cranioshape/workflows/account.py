@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cranioshape.head import findings
 from cranioshape.head.bone import COARSEST_SLICES_MM
 from cranioshape.head.defects import SMALLEST_DEFECT_MM2
@@ -12,13 +14,15 @@ from cranioshape.head.mould import THINNEST_MM
 from cranioshape.head.patient import Patient
 from cranioshape.head.plan import Plan
 from cranioshape.head.remarks import cautions, describe, describe_piece, plan_doubts
+from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.saving import SOFTWARE
 
 _COARSEST_JAW_SLICES_MM = 2.51  # those of the mandibles on which the model was learned and measured
+_OFF_SOCKET_MM = 6.0
 
 
 def report_of(
-    patient: Patient, plan: Plan, numbered: list[Implant], placed: Placed, reasons: list[str]
+    patient: Patient, plan: Plan, numbered: list[Implant], placed: Placed, skull: ShapeModel, reasons: list[str]
 ) -> dict[str, Any]:
     """`numbered` are all implants, the dropped ones too, and `reasons` those for doubt that are known already."""
     bone, numbers = plan.bone, {implant: number for number, implant in enumerate(numbered, 1)}
@@ -35,6 +39,8 @@ def report_of(
     warnings = cautions(plan, numbers)
     if patient.examined is not None and patient.examined.hardware is not None:
         warnings.append("Metal or a shunt was found and left out of the bone. Check any rim that lies under it.")
+    if any(each.part.name == "mandible" for each in (*plan.repairs, *plan.pieces)):
+        warnings += _joints(skull, plan)
     if unused := ", ".join(repr(label) for label, use in uses.items() if use == "unused"):
         warnings.append(
             f"Landmarks that are neither named for a bone in the input nor over a defect had no effect: {unused}."
@@ -69,6 +75,18 @@ def report_of(
         )
         report["intracranial_volume"] = intracranial_volume(plan.completions[0].estimate, inner, rivals)
     return report
+
+
+def _joints(skull: ShapeModel, plan: Plan) -> list[str]:
+    """A mandible is restored around its largest stump, wherever that has swung."""
+    notes = ["Occlusion is not planned. Check the bite, and that each condyle lies in its socket."]
+    if skull.joint is not None and len(plan.parts) > 1:
+        hinge, (cranium, jaw) = skull.joint.hinge, plan.surfaces
+        gaps = jaw.points[hinge.pins[:2]] - cranium.points[hinge.sockets[:2]] - plan.upright.turn(hinge.gaps[:2])
+        for side, gap in zip(("left", "right"), np.linalg.norm(gaps, axis=1), strict=True):
+            if gap > _OFF_SOCKET_MM:
+                notes.append(f"In this result the {side} condyle lies {gap:.0f} mm from its place in the socket.")
+    return notes
 
 
 def _message(status: str, plan: Plan, found: int) -> str:

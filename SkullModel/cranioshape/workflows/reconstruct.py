@@ -88,7 +88,7 @@ def reconstruct(
     tell(0.9, "Assembling the result")
     numbered, dropped = plan.implants, _dropped(plan.implants, drop)
     plan = changed(plan, implants=[implant for implant in numbered if implant not in dropped])
-    report = report_of(patient, plan, numbered, placed, reasons)
+    report = report_of(patient, plan, numbered, placed, skull, reasons)
     report["input"], report["model"] = fingerprint(source, scan), skull.info
     report["settings"] |= {"beyond_scan": beyond_scan, "move_stumps": move_stumps, "edits": edits.names}
     shells, volume = [implant.shell for implant in plan.implants], scan if patient.bone.has_densities else None

@@ -3,18 +3,16 @@
 import numpy as np
 
 from cranioshape.arrays import Flags
-from cranioshape.geometry.surface import dot, unit
 from cranioshape.geometry.volume import Grid, dilate
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone
 from cranioshape.head.defects import PASSABLE_RATE
 from cranioshape.head.estimate import Estimate
+from cranioshape.head.orbits import orbit_walls
 from cranioshape.head.survey import Survey
-from cranioshape.model.shape import ShapeModel
 
 _THICKNESS_MM, _MISSED_WITHIN_MM = 0.8, 2.5
-_ORBIT_DEPTH_MM = 32.0  # behind this lie the fissures and the optic canal, which are no bone
 
 
 def thin_bone(anatomy: Anatomy, cranium: Estimate, bone: Bone, survey: Survey, grid: Grid) -> Flags:
@@ -23,7 +21,9 @@ def thin_bone(anatomy: Anatomy, cranium: Estimate, bone: Bone, survey: Survey, g
     It keeps away from the defects of the braincase. A blown-out orbital floor cannot be told from a missed one.
     """
     surface, thin = cranium.surface, np.zeros(grid.shape, bool)
-    usual = _orbits(cranium.model, anatomy) | (anatomy.wall & ~anatomy.inner & (anatomy.bare_rate > PASSABLE_RATE / 3))
+    usual = orbit_walls(cranium.model, anatomy) | (
+        anatomy.wall & ~anatomy.inner & (anatomy.bare_rate > PASSABLE_RATE / 3)
+    )
     usual &= survey.target.scanned(surface.points, 2.0) & ~surface.grow(survey.lost, 2)
     depth, _ = bone.solid.profiles(surface.points[usual], surface.normals[usual], -_MISSED_WITHIN_MM, _MISSED_WITHIN_MM)
     missed = usual.copy()
@@ -40,15 +40,3 @@ def thin_bone(anatomy: Anatomy, cranium: Estimate, bone: Bone, survey: Survey, g
         half = np.maximum(_THICKNESS_MM, np.abs(surface.normals[vertex] @ grid.steps.T).sum(1)) / 2
         thin[box][tuple(index[missed[vertex] & (np.abs(gap + _THICKNESS_MM / 2) < half)].T)] = True
     return thin
-
-
-def _orbits(model: ShapeModel, anatomy: Anatomy) -> Flags:
-    """The vertices that face the axis of an orbit, which runs backward and inward from the middle of its rim."""
-    mean = model.mean
-    top, bottom = (mean.points[model.landmarks[f"{name}_left"].vertex] for name in ("supraconchion", "orbitale"))
-    sides = np.column_stack([np.where(mean.points[:, 0] < 0, -1, 1), np.ones((len(mean.points), 2))])
-    axis, arms = unit(np.array([-0.35, 1, 0.1])), mean.points * sides - (top + bottom) / 2
-    depth = arms @ axis
-    radial = arms - depth[:, None] * axis
-    facing = dot(unit(radial), mean.normals * sides) < -0.3
-    return facing & ~anatomy.inner & (depth > 3) & (depth < _ORBIT_DEPTH_MM) & (np.linalg.norm(radial, axis=1) < 23)

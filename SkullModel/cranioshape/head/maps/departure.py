@@ -44,5 +44,6 @@ def departure(part: Part) -> tuple[Floats, Floats]:
             break
     oriented = np.column_stack([shape.points, 6 * shape.normals])
     index, weights = nearby_weights(oriented[sites], oriented)
-    mm, spreads = ((each[index] * weights).sum(1) for each in (errors, sd))
+    normal, spreads = ((each[index] * weights).sum(1) for each in (offsets[sites] - errors, sd))
+    mm = offsets - normal
     return np.where(seen, mm, np.nan), np.where(seen, mm / spreads, np.nan)
