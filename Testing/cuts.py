@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import cranioshape
@@ -70,13 +71,15 @@ def orbital_floor(whole, segmented, side):
 
 
 def jaw_planes(landmarks, kind, side):
-    """Two planes that lie 40 mm apart along the middle of the bone. Their normals face each other."""
+    """Two planes that lie 40 mm apart along the middle of the bone. Their normals face each other. A "side" has one."""
     gonion, condyle, chin = (landmarks[name] for name in (f"gonion_{side}", f"condylion_{side}", "menton"))
     lateral = unit(gonion - (landmarks["gonion_left"] + landmarks["gonion_right"]) / 2)
     forward, up = unit(chin + 18 * lateral - gonion), unit(condyle - gonion)
     bend = gonion + 13 * forward + 13 * up
     if kind == "body":
         return (bend + 50 * forward, -forward), (bend + 10 * forward, forward)
+    if kind == "side":
+        return ((bend + 50 * forward, -forward),)
     return (bend + 22 * forward, -forward), (bend + 18 * up, -up)
 
 
@@ -147,3 +150,18 @@ def fragment(table, share, seed):
         cranioshape.Pose(Rotation.random(rng=rng).as_matrix(), rng.uniform(-200, 200, 3)),
     )
     return piece.moved_to(pose.apply(piece.points)), pose
+
+
+def landmarks_near(piece, pose, landmarks, seed):
+    """The four of the cranium's landmarks that lie nearest to a fragment, as a user might guess them: 3 mm off."""
+    rng, names = np.random.default_rng(seed), list(cranioshape.load_model().part("cranium").landmarks)
+    points = pose.apply([landmarks[name] for name in names])
+    nearest = np.argsort(cKDTree(piece.points).query(points)[0])[:4]
+    return {names[place]: points[place] + rng.normal(0, 3 / 3**0.5, 3) for place in nearest}
+
+
+def skewed(image, slope):
+    """Sheared, as by a plagiocephaly or a wrong gantry tilt: the left side lies further back."""
+    shear = sitk.AffineTransform([1, 0, 0, -slope, 1, 0, 0, 0, 1], [0, 0, 0])
+    shear.SetCenter(image.TransformIndexToPhysicalPoint([side // 2 for side in image.GetSize()]))
+    return sitk.Resample(image, shear, sitk.sitkNearestNeighbor)

@@ -206,22 +206,24 @@ def _centre(defective, implant):
     return np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(1))[0][:3]
 
 
+def voxels_of(mask):
+    return np.argwhere(sitk.GetArrayViewFromImage(mask))[:, ::-1] @ index_to_world(mask) + mask.GetOrigin()
+
+
 class Gap:
     """The true surface over a defect of any shape, without the pores of its marrow, which no implant has."""
 
     def __init__(self, left, taken):
-        corners = np.argwhere(sitk.GetArrayViewFromImage(taken))[:, ::-1] @ index_to_world(taken) + taken.GetOrigin()
+        corners = voxels_of(taken)
         left, taken = (crop_around(mask != 0, corners, 15.0) for mask in (left, taken))
         whole = sitk.GetArrayFromImage(left | taken) != 0
         pores = ndimage.binary_fill_holes(ndimage.binary_closing(whole) | whole) & ~whole
         pores &= ndimage.binary_erosion(whole | pores)
         solid = sitk.GetImageFromArray((whole | pores).view(np.uint8))
         solid.CopyInformation(left)
-        self.complete, self._bone = mask_surface(solid), mask_surface(left)
-        self._to_taken = cKDTree(corners)
-        self._to_left = cKDTree(
-            np.argwhere(sitk.GetArrayViewFromImage(left))[:, ::-1] @ index_to_world(left) + left.GetOrigin()
-        )
+        self.complete = mask_surface(solid)
+        self._to_taken = cKDTree(corners, balanced_tree=False)
+        self._to_left = cKDTree(voxels_of(left), balanced_tree=False)
         self.points = by_area(self.complete, 4000, self.over)
 
     def over(self, points):
@@ -236,5 +238,11 @@ class Gap:
         back = by_area(predicted, 4000, (lambda centres: np.ones(len(centres))) if anywhere else self.over)
         return float(distance_to(predicted, self.points).mean()), float(distance_to(self.complete, back).mean())
 
-    def coverage(self, points, sd):
-        return float(np.mean(distance_to(self.complete, points) <= 1.96 * sd))
+    def coverage(self, predicted, sd, only_bone=False):
+        """The share of a surface's points within 1.96 SD of the truth; with `only_bone`, of the truth's points."""
+        if only_bone:
+            return float(
+                np.mean(distance_to(predicted, self.points) <= 1.96 * sd[cKDTree(predicted[0]).query(self.points)[1]])
+            )
+        some = slice(None, None, len(sd) // 5000 + 1)
+        return float(np.mean(distance_to(self.complete, predicted[0][some]) <= 1.96 * sd[some]))

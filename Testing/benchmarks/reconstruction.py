@@ -135,6 +135,13 @@ def print_table(summarise, results):
         print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n")
 
 
+def results_folder(work, model=DEFAULT_MODEL):
+    sources = [model, Path(measures.__file__), *sorted((ROOT / "SkullModel/cranioshape").rglob("*.py"))]
+    results = work / hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
+    results.mkdir(parents=True, exist_ok=True)
+    return results
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
@@ -145,9 +152,7 @@ def main():
     )
     args = parser.parse_args()
     skulls = args.skulls or sorted(VALIDATION.glob("complete/*.nrrd"))
-    sources = [args.model, Path(measures.__file__), *sorted((ROOT / "SkullModel/cranioshape").rglob("*.py"))]
-    results = args.work / hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
-    results.mkdir(parents=True, exist_ok=True)
+    results = results_folder(args.work, args.model)
     model = cranioshape.load_model(args.model)
     rows = {kind: [run_case(kind, skull, model, args.work, results) for skull in skulls] for kind in args.kinds}
     for summarise, kinds in ((accuracy, DEFECTS), (coverage, DEFECTS), (false_alarms, INTACT)):

@@ -5,6 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 import cranioshape
+import cuts
 import measures
 from cases import dice, reoriented, resampled_upright, scaled
 
@@ -73,8 +74,42 @@ def test_a_real_frontal_defect_is_closed_from_raw_hu(shared, tmp_path):
     assert np.ptp(result.skull.points[:, 0]) < 165, "the head holder is 230 mm wide"
 
 
-def test_a_whole_head_with_spine_and_tubes_has_no_defect(shared):
-    assert cranioshape.reconstruct(shared / "data/ct/visible_human_female.nrrd").status == "no_defect_found"
+def test_a_whole_head_with_spine_and_tubes_has_no_defect_and_loses_only_its_mandible_to_a_resection(shared):
+    ct = sitk.ReadImage(shared / "data/ct/visible_human_female.nrrd")
+    whole = cranioshape.reconstruct(ct)
+    assert (whole.status, whole.report["bones"]) == ("no_defect_found", ["cranium", "mandible"])
+    result = cranioshape.reconstruct(
+        ct, replace=cranioshape.Resection(*cuts.jaw_planes(whole.plan.landmarks, "body", "left"))
+    )
+    (defect,), cranium = result.report["defects"], whole.plan.surfaces[0]
+    assert (result.status, defect["side"], defect["site"]) == ("ok", "left", "mandible")
+    inside = cranium.points - cranium.normals
+    assert np.array_equal(*(each.plan.bone.solid.depth_at(inside) > 0 for each in (whole, result)))
+
+
+def test_a_real_mandible_gets_its_missing_side(shared, tmp_path):
+    result = cranioshape.reconstruct(shared / "data/mandibles/real_missing_side.nrrd")
+    result.save(tmp_path)
+    (defect,), marks = result.report["defects"], result.plan.landmarks
+    assert (result.status, defect["side"]) == ("ok", "left")
+    assert 95 < np.linalg.norm(marks["condylion_laterale_left"] - marks["condylion_laterale_right"]) < 135
+    assert defect["max_sd_mm"] > 2
+    assert_sound(tmp_path)
+
+
+def test_a_zygoma_and_an_outlined_orbital_floor_are_restored_around_an_open_sinus(validation, skull):
+    whole = validation("complete", "018") != 0
+    found = cranioshape.segment(whole, model=skull)
+    zygoma, floor = cuts.zygoma(whole, found, "left"), cuts.orbital_floor(whole, found, "right")
+    result = cranioshape.reconstruct(zygoma.left & floor.left, model=skull, **floor.given)
+    assert [(each["side"], each["origin"]) for each in result.report["defects"]] == [
+        ("left", "found"),
+        ("right", "marked"),
+    ]
+    assert dice(result.implant_mask, zygoma.taken) > 0.8
+    sheet = result.implants[1]
+    assert measures.distance_to((sheet.points, sheet.cells), measures.voxels_of(floor.taken)).mean() < 0.7
+    assert sheet.volume < 2.5 * np.pi * 8 * 10
 
 
 @pytest.mark.parametrize(("factors", "words"), [(0.75, "smaller than"), ((0.8, 1.2, 1.0), "shape is unlike")])
