@@ -1,7 +1,10 @@
+# Slicer leaves out an unlisted file without a word, so the resources are listed by pattern.
+file(GLOB_RECURSE resources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS Resources/*.ui Resources/*.svg)
+
 slicerMacroBuildScriptedModule(
   NAME SkullReconstruct
   SCRIPTS SkullReconstruct.py
-  RESOURCES Resources/Icons/SkullReconstruct.svg Resources/UI/SkullReconstruct.ui
+  RESOURCES ${resources}
   WITH_GENERIC_TESTS
   )
 

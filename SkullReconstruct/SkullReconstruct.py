@@ -2,40 +2,57 @@
 
 from typing import Any
 
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
-from cranioshape.scene.reconstruct_logic import ReconstructLogic
-from cranioshape.scene.reconstruct_panel import ReconstructPanel
+from cranioshape.scene.reconstruct.logic import ReconstructLogic
+from cranioshape.scene.reconstruct.panel import ReconstructPanel
 from cranioshape.scene.self_tests import check_reconstruction
 
 
 class SkullReconstruct(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
-        parent.title = "Skull Reconstruct"
+        parent.title = _("Skull Reconstruct")
         parent.categories = ["CranioShape"]
-        parent.dependencies = ["SkullModel", "Colors", "Markups", "Models", "Segmentations", "Volumes"]
-        parent.contributors = ["The CranioShape developers"]
-        parent.helpText = (
-            "Choose a head CT, cone-beam CT or T1 MR, or its bone as a segmentation or model, and press Reconstruct. "
-            "The module finds the defects of the braincase and predicts the missing bone. The implant is a segment, "
-            "and the colours on the skull show how uncertain it is, in mm. A result from MR is always marked as "
-            "unreliable. Fractures are not assessed. "
-            "Research software, not a medical device."
+        parent.dependencies = [
+            "SkullModel",
+            "Colors",
+            "Markups",
+            "Models",
+            "Segmentations",
+            "Texts",
+            "Transforms",
+            "Volumes",
+        ]
+        parent.contributors = [_("The CranioShape developers")]
+        parent.helpText = " ".join(
+            [
+                _("Choose a CT, cone-beam CT or T1 MR, or its bone as a segmentation or model, and press Reconstruct."),
+                _("The module finds the defects of the skull or the mandible, and predicts the missing bone."),
+                _("The colours show how uncertain that is, in mm."),
+                _("In the folded sections, mark or resect bone, place landmarks or drag the surface; then Update."),
+                _("Design the implant, look at it, and export it with the restored skull and a report."),
+                _("A result from MR is always marked as unreliable."),
+                _("Fractures are not assessed, and occlusion is not planned."),
+                _("Research software, not a medical device."),
+            ]
         )
-        parent.acknowledgementText = "Skull Model names the data from which the model was learned, and its terms."
+        parent.acknowledgementText = _("Skull Model names the data from which the model was learned, and its terms.")
 
 
 class SkullReconstructLogic(ReconstructLogic):
     """Reconstruction from Slicer's Python console, with a head CT loaded::
 
+    import cranioshape
     from SkullReconstruct import SkullReconstructLogic
 
-    ct = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode")
-    result = SkullReconstructLogic().reconstruct(ct)
+    logic = SkullReconstructLogic()
+    result = logic.reconstruct(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode"))
     print(result.status, result.report["defects"])
-    result.show("sd_mm")  # result.skull is a model node, and result.implant a segmentation node
-    result.save("~/reconstruction")
+    logic.design = cranioshape.Design(thickness_mm=4)
+    logic.update()
+    logic.exporter.export("~/reconstruction", case="Case 7")
     """
 
 
@@ -48,6 +65,6 @@ class SkullReconstructTest(ScriptedLoadableModuleTest):
         self.test_synthetic_defect()
 
     def test_synthetic_defect(self) -> None:
-        self.delayDisplay("Reconstructing a synthetic skull")
+        self.delayDisplay(_("Reconstructing a synthetic skull"))
         check_reconstruction(SkullReconstructLogic())
-        self.delayDisplay("SkullReconstruct passed")
+        self.delayDisplay(_("SkullReconstruct passed"))

@@ -134,6 +134,7 @@ def namespace(name):
             QtCore.QTimer,
             QtCore.QUrl,
             QtGui.QDesktopServices,
+            QtWidgets.QCheckBox,
             QtWidgets.QFileDialog,
             QtWidgets.QLabel,
             QtWidgets.QMessageBox,

@@ -11,6 +11,17 @@ from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform, vtkTrans
 FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and RAS
 
 
+def block(corner):
+    """A block away from every axis, in a turned grid with unequal steps."""
+    voxels = np.zeros((30, 40, 50), np.uint8)
+    voxels[tuple(slice(start, start + 6) for start in corner)] = 1
+    image = sitk.GetImageFromArray(voxels)
+    image.SetOrigin((12, -70, 33))
+    image.SetSpacing((0.5, 0.8, 1.5))
+    image.SetDirection(sitk.Euler3DTransform((0, 0, 0), 0.2, -0.1, 0.3).GetMatrix())
+    return image
+
+
 def add_segmentation(name, masks):
     """A segmentation from label map nodes, given by segment name. The label maps leave the scene."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
@@ -75,10 +86,6 @@ def segment_voxels_ras(node):
     voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
     matrix = slicer.util.arrayFromVTKMatrix(to_world)
     return (np.argwhere(voxels)[:, ::-1] + image.GetExtent()[::2]) @ matrix[:3, :3].T + matrix[:3, 3]
-
-
-def predicted_points_ras(skull):
-    return slicer.util.arrayFromModelPoints(skull)[slicer.util.arrayFromModelPointData(skull, "missing") > 0]
 
 
 def legend_of(model):

@@ -51,11 +51,11 @@ class _View:
         pixels = vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars())
         return np.flipud(pixels.reshape(SIZE[1], SIZE[0], 3)).copy()
 
-    def click(self, x, y):
+    def click(self, x, y, button="Left"):
         """Click at a pixel, counted from the bottom left."""
         self.window.Render()
         self.interactor.SetEventInformation(x, y)
-        for event in ("MouseMoveEvent", "LeftButtonPressEvent", "LeftButtonReleaseEvent"):
+        for event in ("MouseMoveEvent", f"{button}ButtonPressEvent", f"{button}ButtonReleaseEvent"):
             self.interactor.InvokeEvent(event)
 
     def drag(self, start, end, steps=3):
@@ -116,6 +116,10 @@ class SliceView(_View):
         self._image.SetMapper(self._mapper)
         self._image.GetProperty().SetDisplayLocationToBackground()
         self.renderer.AddViewProp(self._image)
+
+    def pixel_of(self, point):
+        to_ras = slicer.util.arrayFromVTKMatrix(self.node.GetXYToRAS())
+        return tuple(round(each) for each in np.linalg.solve(to_ras, [*point, 1.0])[:2])
 
     def picture(self):
         self.logic.ResizeSliceNode(*SIZE)

@@ -10,6 +10,7 @@ from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 import host
 from host import user
 from host.finder import module_scripts
+from scans import regridded
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -47,6 +48,11 @@ def case(synthetic):
     return synthetic
 
 
+@pytest.fixture(scope="session")
+def coarse(case):
+    return regridded(case.defective, 1.2, interpolator=sitk.sitkNearestNeighbor)
+
+
 @pytest.fixture
 def load(app, tmp_path):
     """Load a SimpleITK image through a file, so that Slicer's own reader turns LPS into RAS."""
@@ -80,14 +86,14 @@ def toy_panel(app, toy_file):
 
 @pytest.fixture
 def reopen(app, tmp_path):
-    """Save the scene, close it and the panels, read it again, and return a new panel of SkullModel."""
+    """Save the scene, close it and the panels, read it again, and return a new panel of a module."""
 
-    def save_and_read():
+    def save_and_read(module="SkullModel"):
         bundle = str(tmp_path / "scene.mrb")
         assert slicer.mrmlScene.WriteToMRB(bundle)
         app.close_panels()
         slicer.mrmlScene.Clear(False)
-        opened = app.open_panel("SkullModel")
+        opened = app.open_panel(module)
         assert slicer.mrmlScene.ReadFromMRB(bundle, True)
         return opened
 

@@ -2,13 +2,25 @@
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
+from PIL import ImageQt
+from PySide6.QtTest import QTest
+from scipy.spatial import cKDTree
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 import cranioshape
+from cranioshape.head.segments import HARDWARE, SEGMENTS, SOURCE_TAG, STEP_TAG
+from cranioshape.io.segmentations import describe_segments, segments_in
 from cranioshape.scene import display
 from cranioshape.scene.landmarks import placed_landmarks
-from host import scenery, user
+from cranioshape.scene.reconstruct import tasks
+from cranioshape.scene.reconstruct.landmark_guide import Guide
+from cranioshape.scene.reconstruct.request import Request, state_of
+from cranioshape.workflows.inputs import scanned_bone
+from host import planning, scenery, user
+from host.pythonqt import native
+from host.scenery import FLIP, block, mask_centre_lps
 
 
 def add_segmentation(name, *segments):
@@ -70,29 +82,106 @@ def test_clicks_place_named_landmarks(app, panel):
     ball.SetPhiResolution(80)
     ball.Update()
     display.look_at(scenery.add_model("ball", ball.GetOutput()), np.array([0.0, 1.0, 0.0]))
-    user.unfold(panel.ui.landmarksSection)
-    model = cranioshape.load_model()
-    assert user.entries(panel.ui.nameBox)[:-1] == sorted(model.parts.get("cranium", model).landmarks)
+    ui = planning.open_guide(panel)
+    assert user.entries(ui.nameBox) == [name.replace("_", " ") for name in cranioshape.load_model().landmarks]
 
-    def place(name, x, y):
-        user.choose(panel.ui.nameBox, name)
-        user.press(panel.ui.placeButton)
+    def place(x, y):
+        user.press(ui.placeButton)
         app.three_d.click(x, y)
 
-    place("nasion", 450, 400)
-    place("A point on the outer surface", 300, 320)
-    place("A point on the outer surface", 500, 320)
-    place("nasion", 400, 320)
+    place(450, 400)
+    assert ui.nameBox.currentText == "glabella"
+    user.press(ui.placeButton)
+    user.press(ui.skipButton)
+    app.three_d.click(500, 320)
+    place(300, 320)
+    user.choose(ui.nameBox, "nasion")
+    place(400, 320)
 
     placed = dict(placed_landmarks(panel.logic.landmarks))
-    assert list(placed) == ["nasion", "surface-1", "surface-2"]
+    assert list(placed) == ["nasion", "bregma"]
     assert placed["nasion"] == pytest.approx((0, -80, 0), abs=1)
-    assert placed["surface-1"][0] < -20, "seen from the front, the screen's left is the patient's right"
-    assert panel.ui.landmarksSection.text == "Landmarks (3 placed)"
-    assert panel.ui.landmarksLabel.text == "Named landmarks: nasion\nPoints on the outer surface: surface-1, surface-2"
+    assert placed["bregma"][0] < -20, "seen from the front, the screen's left is the patient's right"
+    assert (ui.section.text, ui.summaryLabel.text) == ("Landmarks (2 in use)", "Named landmarks: nasion, bregma")
     panel.logic.landmarks.SetNthControlPointLabel(0, "nasoin")
-    assert panel.ui.landmarksLabel.text == "Points on the outer surface: nasoin, surface-1, surface-2"
-    panel.logic.landmarks.SetNthControlPointLabel(0, "Nasion")
-    assert panel.ui.landmarksLabel.text.startswith("Named landmarks: Nasion\n")
-    panel.logic.landmarks.SetNthControlPointLabel(1, "nasion")
-    assert "2 times" in panel.ui.landmarksLabel.text
+    assert ui.summaryLabel.text == "Named landmarks: bregma\nPoints on the outer surface: nasoin"
+    panel.logic.landmarks.SetNthControlPointLabel(0, "Bregma")
+    assert "2 times" in ui.summaryLabel.text
+
+
+def test_the_guide_shows_each_landmark_on_the_patients_side(panel):
+    ui = planning.open_guide(panel)
+    columns = {}
+    for name in ("orbitale left", "orbitale right", "gonion left", "gonion right"):
+        user.choose(ui.nameBox, name)
+        QTest.qWait(20)  # for the layout to make room
+        picture = np.asarray(ImageQt.fromqpixmap(native(ui.pictureLabel).grab()).convert("RGB")).astype(int)
+        columns[name] = np.nonzero(picture[..., 0] > picture[..., 1] + 80)[1].mean() - 120
+    assert columns["orbitale right"] < -15 < 15 < columns["orbitale left"]
+    assert columns["gonion right"] < -15 < 15 < columns["gonion left"], "from the left, the chin points left"
+    assert all(Guide().meaning(name) for name in cranioshape.load_model().landmarks)
+
+
+@pytest.mark.parametrize("put_under", [scenery.put_under_transforms, scenery.put_under_a_warp])
+def test_marks_and_planes_count_where_the_views_show_them(panel, load, tmp_path, put_under):
+    logic, ring = panel.logic, np.array([(20.0, 0, 50), (0, 20, 50), (-20, 0, 50), (0, -20, 50)])
+    logic.choose_source(load(block((4, 8, 30)), "scan"))
+    curve = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode", "flap")
+    slicer.util.updateMarkupsControlPointsFromArray(curve, ring)
+    piece = scenery.add_segmentation("pieces", {"flap": load(block((20, 25, 5)), "mask", labels=True)})
+    plane = planning.add_plane((10, 20, 30), (0, 0.6, 0.8))
+    logic.marks.add("replace", curve)
+    logic.marks.add("replace", piece)
+    logic.marks.first_plane = plane
+    before = state_of(logic)
+    to_world = put_under(curve, piece, plane)
+
+    request = Request(logic)
+    list(request.write(tmp_path))
+
+    assert [name for name, now in state_of(logic).items() if now != before[name]] == ["marks", "resection"]
+    outline, mask = (request.arguments["marks"]["replace"][name] for name in ("flap", "flap again"))
+    assert cKDTree(outline).query(to_world(ring) * FLIP)[0].max() < 1e-3
+    truth = to_world(mask_centre_lps(block((20, 25, 5))) * FLIP) * FLIP
+    assert mask_centre_lps(sitk.ReadImage(str(mask))) == pytest.approx(truth, abs=0.5)
+    [(point, normal)], _ = request.arguments["resection"]
+    moved = to_world(np.add((10, 20, 30), [(0, 0, 0), (1, 0, 0), (0, 0.8, -0.6), (0, 0.6, 0.8)])) * FLIP
+    assert point == pytest.approx(moved[0], abs=1e-3)
+    assert (moved[1:] - point) @ normal == pytest.approx([0, 0, 1], abs=0.2)
+    assert (moved[1:3] - point) @ normal == pytest.approx([0, 0], abs=0.005)
+    logic.marks.turn_plane_over()
+    assert logic.marks.resection()[0][0][1] == pytest.approx(-np.array(normal), abs=0.005)
+
+
+def test_hardware_reaches_the_worker_and_a_marked_defect_is_no_bone(panel, tmp_path):
+    labels = block((4, 8, 30)) + HARDWARE.value * block((20, 25, 5)) + 2 * block((12, 2, 2))
+    describe_segments(labels, [*SEGMENTS[:2], HARDWARE], {SOURCE_TAG: "ct", STEP_TAG: "1.00"})
+    sitk.WriteImage(labels, str(tmp_path / "head.seg.nrrd"))
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "head.seg.nrrd"))
+    panel.logic.choose_source(node)
+    panel.logic.marks.add("defects", node, "Segment_2")
+
+    request = Request(panel.logic)
+    list(request.write(tmp_path))
+
+    read = tasks._read(request.arguments["source"], request.arguments["tags"])
+    found = {each.name: mask_centre_lps(read == each.value) for each in segments_in(read)}
+    assert found[HARDWARE.name] == pytest.approx(mask_centre_lps(block((20, 25, 5))), abs=1e-3)
+    assert mask_centre_lps(scanned_bone(read)) == pytest.approx(mask_centre_lps(block((4, 8, 30))), abs=1e-3)
+
+
+def test_marks_and_the_case_label_do_not_pass_to_another_scan(panel, load):
+    logic, first = panel.logic, load(block((4, 8, 30)), "one patient")
+    load(block((4, 8, 30)), "another")
+    add_segmentation("its bone", "bone").SetReferenceImageGeometryParameterFromVolumeNode(first)
+    user.choose(panel.ui.sourceSelector, "one patient")
+    user.unfold(panel.marks.ui.section)
+    user.press(panel.marks.ui.curveButton)
+    logic.exporter.case = "A"
+    user.press(panel.ui.reconstructButton)
+    assert "fewer than three points" in panel.ui.errorLabel.text
+
+    user.choose(panel.ui.sourceSelector, "its bone")
+    assert (panel.marks.ui.section.text, logic.exporter.case) == ("Defects and marks (1 in use)", "A")
+    user.choose(panel.ui.sourceSelector, "another")
+    assert (panel.marks.ui.section.text, logic.exporter.case) == ("Defects and marks", "")

@@ -121,7 +121,7 @@ def test_the_archive_holds_what_cmake_would_install(listed, archive, tmp_path, v
 
 def test_a_stray_scan_does_not_ship_and_a_collision_is_refused(clone):
     (clone / "SkullModel/patient.nrrd").touch()
-    assert not [name for name in zipfile.ZipFile(packaged(root=clone)).namelist() if "patient" in name]
+    assert not [name for name in zipfile.ZipFile(packaged(root=clone)).namelist() if "patient.nrrd" in name]
     (clone / "SkullReconstruct/Resources/Icons/skullmodel.svg").touch()
     run = tool("package", root=clone)
     assert run.returncode == 1

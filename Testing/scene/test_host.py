@@ -27,7 +27,7 @@ def test_properties_are_values_and_enums_are_ints(panel):
         (lambda ui: setattr(ui.cancelButton, "anyNewName", 1), AttributeError),
         (lambda ui: setattr(ui.viewBox, "count", 1), AttributeError),
         (lambda ui: ui.sourceSelector.setNodeTypes(["vtkMRMLModelNode"]), AttributeError),
-        (lambda ui: ui.landmarksSection.setCollapsed(True), AttributeError),
+        (lambda ui: ctk.ctkSliderWidget().setMinimum(1), AttributeError),
         (lambda ui: ui.cancelButton.connect("cliked()", Listener().hear), ValueError),
         (lambda ui: ui.cancelButton.connect("clicked()", lambda: None), TypeError),
         (lambda ui: ui.viewBox.addItem("a", userData=1), ValueError),

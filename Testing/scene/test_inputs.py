@@ -13,20 +13,9 @@ from cranioshape.io.meshes import read_mesh
 from cranioshape.scene.inputs import write_input
 from cranioshape.scene.landmarks import placed_landmarks
 from host import scenery
-from host.scenery import FLIP, mask_centre_lps
+from host.scenery import FLIP, block, mask_centre_lps
 
 BALL_RAS = np.array([30.0, 10.0, -20.0])
-
-
-def block(corner):
-    """A block away from every axis, in a turned grid with unequal steps."""
-    voxels = np.zeros((30, 40, 50), np.uint8)
-    voxels[tuple(slice(start, start + 6) for start in corner)] = 1
-    image = sitk.GetImageFromArray(voxels)
-    image.SetOrigin((12, -70, 33))
-    image.SetSpacing((0.5, 0.8, 1.5))
-    image.SetDirection(sitk.Euler3DTransform((0, 0, 0), 0.2, -0.1, 0.3).GetMatrix())
-    return image
 
 
 def ball():

@@ -26,7 +26,15 @@ PANELS = {
     "SkullModelPins": ["explorer/pin_section.py"],
     "SkullModelRegister": ["register_section.py", "progress.py"],
     "SkullModelBuild": ["build_section.py", "progress.py"],
-    "SkullReconstruct": ["reconstruct_panel.py", "progress.py"],
+    "SkullReconstruct": ["reconstruct/panel.py", "progress.py"],
+    "SkullReconstructMarks": ["reconstruct/marks_section.py"],
+    "SkullReconstructResection": ["reconstruct/resection_section.py"],
+    "SkullReconstructLandmarks": ["reconstruct/landmark_section.py"],
+    "SkullReconstructOptions": ["reconstruct/options_section.py"],
+    "SkullReconstructShape": ["reconstruct/shape_section.py"],
+    "SkullReconstructMaps": ["reconstruct/maps_section.py"],
+    "SkullReconstructDesign": ["reconstruct/design_section.py"],
+    "SkullReconstructExport": ["reconstruct/export_section.py", "progress.py"],
 }
 
 

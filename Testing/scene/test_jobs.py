@@ -81,7 +81,7 @@ def test_ending_the_work(app, panel, worker, ending):
     assert not panel.ui.reconstructButton.enabled
     assert not panel.ui.sourceSelector.enabled
     with pytest.raises(JobError, match="is running"):
-        panel.logic.start(panel.logic.source)
+        panel.logic.start()
 
     if ending == "cancel":
         user.press(panel.ui.cancelButton)

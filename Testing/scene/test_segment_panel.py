@@ -14,16 +14,11 @@ from cranioshape.io.segmentations import describe_segments, segments_in
 from cranioshape.scene.inputs import write_input
 from cranioshape.scene.segments import CLOSED_SURFACE, segments_of
 from cranioshape.workflows.segmentation import FILES
-from host import scenery, user
+from host import planning, scenery, user
 from host.scenery import FLIP, legend_of, segment_voxels_ras
-from scans import ct_around, mr_from, regridded
+from scans import ct_around, mr_from
 
 AS_EDITED = "Segments as edited, with hardware (slow)"
-
-
-@pytest.fixture(scope="module")
-def coarse(case):
-    return regridded(case.defective, 1.2, interpolator=sitk.sitkNearestNeighbor)
 
 
 @pytest.fixture(scope="module")
@@ -95,14 +90,14 @@ def test_an_mr_under_transforms_from_click_to_implant(app, load, case, tmp_path)
     assert save(ui, tmp_path / "out", tmp_path / "out") == (set(FILES), [])
     check_turning_upright(app, ui, result, tmp_path / "out")
 
-    other = app.open_panel("SkullReconstruct").ui
+    other = (planner := app.open_panel("SkullReconstruct")).ui
     user.choose(other.sourceSelector, result.surface.GetName())
     assert result.segmentation.GetName() in run(other, other.reconstructButton)
     user.choose(other.sourceSelector, result.segmentation.GetName())
     assert run(other, other.reconstructButton) == ""
     assert other.statusLabel.text.startswith("UNRELIABLE")
     assert not result.surface.GetDisplayVisibility(), "it would flicker through the reconstruction"
-    names, [question] = save(other, tmp_path / "implant", "No", tmp_path / "implant")
+    names, [question] = planning.export(planner, tmp_path / "implant", "No", tmp_path / "implant")
     assert "from MR" in question
     assert "implant.stl" not in names
 

@@ -16,11 +16,9 @@ from host.i18n import getContext
 ROOT = Path(__file__).resolve().parents[2]
 SCENE = ROOT / "SkullModel/cranioshape/scene"
 QT_TOOLS = Path(sys.executable).parent
-WITHOUT_SLICER = {"worker.py", "guard.py"}  # they run in processes that have no translator
-PENDING = {"SkullReconstruct.py", "reconstruct_logic.py", "reconstruct_panel.py", "outputs.py", "result.py"}
-SOURCES = [
-    path for path in (*module_scripts(ROOT), *sorted(SCENE.rglob("*.py"))) if path.name not in WITHOUT_SLICER | PENDING
-]
+# They run in processes that have no translator.
+WITHOUT_SLICER = {"worker.py", "guard.py", "tasks.py", "viewing.py", "archive.py"}
+SOURCES = [path for path in (*module_scripts(ROOT), *sorted(SCENE.rglob("*.py"))) if path.name not in WITHOUT_SLICER]
 EXEMPTION = "# untranslated"
 # A word beside a space, or one alone with a capital. Keys, file names and class names are neither.
 PROSE = re.compile(r"[^\W\d_]{2}[,.:]? | [^\W\d_]{2}|^[A-Z](?:[a-z]+|[A-Z]{3,})\W*$")

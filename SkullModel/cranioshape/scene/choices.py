@@ -38,7 +38,7 @@ class TextChoice:
 
 
 class ValueChoice(TextChoice):
-    """An attribute that is a number, a flag or a list of them."""
+    """An attribute that is a number, a flag, or a list or dictionary of them."""
 
     def __init__(self, default: Any) -> None:
         super().__init__(json.dumps(default))
@@ -48,6 +48,19 @@ class ValueChoice(TextChoice):
 
     def __set__(self, logic: Any, value: Any) -> None:
         super().__set__(logic, json.dumps(value))
+
+
+class Part:
+    """An attribute that is a node to which its owner's node `anchor` refers, or None if the user has deleted it."""
+
+    def __init__(self, anchor: str) -> None:
+        self._anchor = anchor
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.role = f"CranioShape{name.capitalize()}"
+
+    def __get__(self, nodes: Any, owner: type | None = None) -> Any:
+        return self if nodes is None else getattr(nodes, self._anchor).GetNodeReference(self.role)
 
 
 @contextmanager

@@ -20,11 +20,14 @@ from cranioshape.scene.storage import add_node
 BONE = (0.89, 0.86, 0.79)
 # Ordered by lightness, legible with red-green colour blindness, and nowhere near the colour of bone.
 _RAMP = ((0.13, 0.20, 0.68), (0.50, 0.18, 0.70), (0.85, 0.25, 0.45), (1.00, 0.60, 0.10))
+# From inside to outside. The middle is no grey, so that "no difference" is not taken for bone without a value.
+_DIVERGING = ((0.10, 0.15, 0.60), (0.25, 0.55, 0.90), (0.62, 0.88, 0.70), (0.98, 0.60, 0.15), (0.65, 0.05, 0.10))
+_RAMPS = {"variability": _RAMP, "signed": _DIVERGING, "positive": _DIVERGING[2:]}
 _COLOURS = 256
 _LEGEND_INTERVALS = 5
 _CAMERA_DISTANCE_MM = 480.0  # a whole skull fills Slicer's default 30 degree view
 _DISTANCE_PER_DIAGONAL = 1.9  # and any surface does, from this many diagonals of its box
-_NAMES = "CranioShapeNames"
+_NAMES, _SHOWN_MAP = "CranioShapeNames", "shown_map"
 
 
 def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
@@ -36,10 +39,10 @@ def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
     return normals.GetOutput()
 
 
-def add_bone_model(name: str, triangles: vtkPolyData) -> Node:
-    """Add a surface (RAS) to the scene, in the colour of bone."""
+def add_bone_model(name: str, triangles: vtkPolyData, *, shaded: bool = False) -> Node:
+    """Add a surface (RAS) to the scene, in the colour of bone. One that is `shaded` has its normals already."""
     model = add_node("vtkMRMLModelNode", name)
-    model.SetAndObservePolyData(smooth_shaded(triangles))
+    model.SetAndObservePolyData(triangles if shaded else smooth_shaded(triangles))
     model.CreateDefaultDisplayNodes()
     display = model.GetDisplayNode()
     display.SetColor(BONE)
@@ -69,9 +72,15 @@ def set_visible(node: Node, visible: bool) -> None:
         node.GetNthDisplayNode(index).SetVisibility(visible)
 
 
+def outline_in_slices(model: Node) -> None:
+    model.GetDisplayNode().SetVisibility2D(True)
+    model.GetDisplayNode().SetSliceIntersectionThickness(2)
+
+
 def remove(node: Node) -> None:
     """Remove a node with what shows it. A point list's glyphs would outlast the list itself."""
-    displays = [node.GetNthDisplayNode(index) for index in reversed(range(node.GetNumberOfDisplayNodes()))]
+    count = node.GetNumberOfDisplayNodes() if node.IsA("vtkMRMLDisplayableNode") else 0
+    displays = [node.GetNthDisplayNode(index) for index in reversed(range(count))]
     for each in filter(None, (*displays, node, node.GetStorageNode(), node.GetNodeReference(_NAMES))):
         if each.GetScene():
             slicer.mrmlScene.RemoveNode(each)
@@ -79,10 +88,30 @@ def remove(node: Node) -> None:
 
 def colour_by(model: Node, array: str, title: str, largest: float | None = None) -> None:
     """Colour a model by a point array of lengths, up to its own or another `largest`. Where it is 0, bone stays."""
-    _map_array(model, array, _legend_top(float(point_array(model, array).max()) if largest is None else largest))
+    top = _legend_top(float(point_array(model, array).max()) if largest is None else largest)
+    _map_array(model, array, vtkDataObject.POINT, "variability", (0.0, top))
+    _number_legend(model, title, _LEGEND_INTERVALS)
+
+
+def colour_by_map(model: Node, array: str, title: str, largest: float, *, signed: bool) -> None:
+    """Colour a model by a point array, whose values beyond `largest` look like it. Where it is NaN, bone stays."""
+    top, mesh = _legend_top(largest), model.GetPolyData()
+    low = -top if signed else 0.0
+    # By face, since between an unknown vertex and a known one the colours would run through the lower scale.
+    values = point_array(model, array).clip(low + 1.5 * (top - low) / _COLOURS, top)
+    corners = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray())[::3]
+    shown = numpy_to_vtk(np.nan_to_num(values, nan=low)[corners], deep=True)
+    shown.SetName(_SHOWN_MAP)
+    mesh.GetCellData().AddArray(shown)
+    mesh.Modified()
+    _map_array(model, _SHOWN_MAP, vtkDataObject.CELL, "signed" if signed else "positive", (low, top))
+    _number_legend(model, title, 2 * _LEGEND_INTERVALS if signed else _LEGEND_INTERVALS)
+
+
+def _number_legend(model: Node, title: str, intervals: int) -> None:
     legend = _legend(model, title, named=False)
     legend.SetMaxNumberOfColors(_COLOURS)
-    legend.SetNumberOfLabels(_LEGEND_INTERVALS + 1)
+    legend.SetNumberOfLabels(intervals + 1)
     legend.SetLabelFormat("%.1f")
     legend.SetSize(0.08, 0.5)  # the text grows with the width, and at the default width it covers the skull
 
@@ -97,7 +126,7 @@ def colour_by_name(model: Node, array: str, title: str, names: Sequence[str]) ->
 
 def colour_cells(model: Node, array: str, names: Sequence[str], colours: Sequence[Sequence[float]]) -> None:
     """Colour a model by a cell array of indices into named colours, without a legend."""
-    _hide_legend(model)
+    hide_legend(model)
     table = model.GetNodeReference(_NAMES) or slicer.mrmlScene.AddNode(_new_table(_("CranioShape names")))
     model.SetNodeReferenceID(_NAMES, table.GetID())
     table.SetNumberOfColors(len(names))
@@ -126,31 +155,23 @@ def _legend(model: Node, title: str, *, named: bool) -> Node:
     return legend
 
 
-def colour_as_bone(model: Node, *, without: str | None = None) -> None:
-    """Drop the colours and the legend, and with them the points at which the array `without` is 1."""
-    display = model.GetDisplayNode()
-    if without:
-        # Slicer thresholds only an array that is shown. What remains is 0, which is the colour of bone.
-        _map_array(model, without, 1.0)
-        display.SetThresholdRange(0.0, 0.5)
-        display.SetThresholdEnabled(True)
-    else:
-        display.SetScalarVisibility(False)
-    _hide_legend(model)
+def colour_as_bone(model: Node) -> None:
+    """Drop the colours and the legend."""
+    model.GetDisplayNode().SetScalarVisibility(False)
+    hide_legend(model)
 
 
-def _hide_legend(model: Node) -> None:
+def hide_legend(model: Node) -> None:
     if legend := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model):
         legend.SetVisibility(False)
 
 
-def _map_array(model: Node, array: str, top: float) -> None:
+def _map_array(model: Node, array: str, location: int, ramp: str, limits: tuple[float, float]) -> None:
     display = model.GetDisplayNode()
-    display.SetThresholdEnabled(False)
-    display.SetActiveScalar(array, vtkDataObject.POINT)
-    display.SetAndObserveColorNodeID(_colour_table().GetID())
+    display.SetActiveScalar(array, location)
+    display.SetAndObserveColorNodeID(_colour_table(ramp).GetID())
     display.SetScalarRangeFlag(display.UseManualScalarRange)
-    display.SetScalarRange(0.0, top)
+    display.SetScalarRange(*limits)
     display.SetScalarVisibility(True)
 
 
@@ -159,18 +180,18 @@ def _legend_top(largest: float) -> float:
     return max(1, math.ceil(largest * 10 / _LEGEND_INTERVALS)) * _LEGEND_INTERVALS / 10
 
 
-def _colour_table() -> Node:
+def _colour_table(ramp: str) -> Node:
     scene, mark = slicer.mrmlScene, "CranioShape.Colours"
     for table in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
-        if table.GetAttribute(mark):
+        if table.GetAttribute(mark) == ramp:
             return table
-    table = _new_table(_("CranioShape variability"))
-    table.SetAttribute(mark, "1")
+    table = _new_table(_("CranioShape colours ({ramp})").format(ramp=ramp))
+    table.SetAttribute(mark, ramp)
     table.SetNumberOfColors(_COLOURS)
     table.SetColor(0, _("scanned bone"), *BONE, 1.0)
-    stops = np.linspace(1, _COLOURS - 1, len(_RAMP))
+    stops = np.linspace(1, _COLOURS - 1, len(_RAMPS[ramp]))
     for index in range(1, _COLOURS):
-        colour = (float(np.interp(index, stops, channel)) for channel in zip(*_RAMP, strict=True))
+        colour = (float(np.interp(index, stops, channel)) for channel in zip(*_RAMPS[ramp], strict=True))
         table.SetColor(index, _("level {index}").format(index=index), *colour, 1.0)
     return scene.AddNode(table)
 

@@ -1,10 +1,14 @@
 """A volume, segmentation or model, as a file for the worker: in world coordinates, with the node left untouched."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkIntArray, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
@@ -14,23 +18,58 @@ from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 
 from cranioshape.errors import InputError
 from cranioshape.scene import Node
-from cranioshape.scene.segments import CLOSED_SURFACE, bone_segments, segments_of
+from cranioshape.scene.segments import CLOSED_SURFACE, LABELMAP, bone_segments, segments_of
 from cranioshape.scene.storage import write_node
 
 
+@dataclass(frozen=True)
+class Input:
+    """A `node`, and for a segmentation the `labels` that its segments get, by ID. Any other segment is left out."""
+
+    node: Node
+    labels: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, node: Node, segment_id: str | None = None) -> Self:
+        """Of a segmentation that is one segment, or its `bone_segments` if None."""
+        if isinstance(node, slicer.vtkMRMLSegmentationNode):
+            return cls(node, dict.fromkeys(_chosen_segments(node, segment_id), 1))
+        if not isinstance(node, slicer.vtkMRMLModelNode | slicer.vtkMRMLScalarVolumeNode):
+            raise InputError(_("The input must be a volume, a segmentation or a model. Choose one."))
+        return cls(node)
+
+    def content(self, *, cropped: bool = False) -> Any:
+        """A `vtkPolyData` or `vtkOrientedImageData` of our own, in the node's frame. Only segments are `cropped`."""
+        source = self.node
+        if isinstance(source, slicer.vtkMRMLSegmentationNode):
+            return _merged_segments(source, self.labels, cropped)
+        if isinstance(source, slicer.vtkMRMLScalarVolumeNode):
+            return _voxels(source)
+        if not source.GetMesh() or not source.GetMesh().GetNumberOfCells():
+            raise _empty(source)
+        faces = vtkGeometryFilter()  # copies a surface, and takes the boundary of a volumetric mesh
+        faces.SetInputData(source.GetMesh())
+        faces.Update()
+        return faces.GetOutput()
+
+    def write(self, content: Any, folder: Path, stem: str) -> Path:
+        """Write its `content`, which is a step of its own to get."""
+        source, to_world = self.node, vtkGeneralTransform()
+        if source.GetParentTransformNode():
+            source.GetParentTransformNode().GetTransformToWorld(to_world)
+        if isinstance(content, vtkPolyData):
+            node, path = slicer.vtkMRMLModelNode(), folder / f"{stem}.vtk"
+            node.SetAndObservePolyData(content)
+            node.ApplyTransform(to_world)
+        else:
+            node, path = _volume_in_world(content, to_world, is_mask=_is_mask(source)), folder / f"{stem}.nrrd"
+        write_node(node, path)
+        return path
+
+
 def write_input(source: Node, segment_id: str | None, folder: Path, stem: str = "input") -> Path:
-    """Write the source into a folder. Of a segmentation that is one segment, or its `bone_segments` if None."""
-    content, to_world = _content(source, segment_id), vtkGeneralTransform()
-    if source.GetParentTransformNode():
-        source.GetParentTransformNode().GetTransformToWorld(to_world)
-    if isinstance(content, vtkPolyData):
-        node, path = slicer.vtkMRMLModelNode(), folder / f"{stem}.vtk"
-        node.SetAndObservePolyData(content)
-        node.ApplyTransform(to_world)
-    else:
-        node, path = _volume_in_world(content, to_world, is_mask=_is_mask(source)), folder / f"{stem}.nrrd"
-    write_node(node, path)
-    return path
+    chosen = Input.of(source, segment_id)
+    return chosen.write(chosen.content(), folder, stem)
 
 
 def only_volume() -> Node | None:
@@ -58,22 +97,6 @@ def _is_mask(source: Node) -> bool:
     if source.IsA("vtkMRMLSegmentationNode") or source.IsA("vtkMRMLLabelMapVolumeNode"):
         return True
     return source.GetImageData().GetScalarRange() in ((0, 1), (0, 255))
-
-
-def _content(source: Node, segment_id: str | None) -> Any:
-    """A `vtkPolyData` or `vtkOrientedImageData` of our own, in the source's coordinates."""
-    if isinstance(source, slicer.vtkMRMLSegmentationNode):
-        return _merged_segments(source, _chosen_segments(source, segment_id))
-    if isinstance(source, slicer.vtkMRMLModelNode):
-        if not source.GetMesh() or not source.GetMesh().GetNumberOfCells():
-            raise _empty(source)
-        faces = vtkGeometryFilter()  # copies a surface, and takes the boundary of a volumetric mesh
-        faces.SetInputData(source.GetMesh())
-        faces.Update()
-        return faces.GetOutput()
-    if isinstance(source, slicer.vtkMRMLScalarVolumeNode):
-        return _voxels(source)
-    raise InputError(_("The input must be a volume, a segmentation or a model. Choose one."))
 
 
 def _empty(source: Node) -> InputError:
@@ -116,26 +139,67 @@ def _chosen_segments(source: Node, segment_id: str | None) -> list[str]:
     return bone
 
 
-def _merged_segments(source: Node, segment_ids: list[str]) -> Any:
+def _merged_segments(source: Node, labels: Mapping[str, int], cropped: bool) -> Any:
     segmentation = source.GetSegmentation()
     if segmentation.GetSourceRepresentationName() == CLOSED_SURFACE:
         surfaces = vtkAppendPolyData()
-        for each in segment_ids:
+        for each in labels:
             surfaces.AddInputData(segmentation.GetSegment(each).GetRepresentation(CLOSED_SURFACE))
         surfaces.Update()
         if not surfaces.GetOutput().GetNumberOfCells():
             raise _empty(source)
         return surfaces.GetOutput()
-    chosen, ones, merged = vtkStringArray(), vtkIntArray(), slicer.vtkOrientedImageData()
-    for each in segment_ids:
-        chosen.InsertNextValue(each)
-        ones.InsertNextValue(1)
-    # The mask keeps the scan's whole extent: that is how bone outside the scan is told from a defect.
-    extent = slicer.vtkSegmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY
-    if not source.GenerateMergedLabelmapForAllSegments(merged, extent, None, chosen, ones):
+    if not segmentation.ContainsRepresentation(LABELMAP):
         raise InputError(
             _("{name} has no binary labelmap. Create one in the Segmentations module.").format(name=source.GetName())
         )
-    if merged.IsEmpty() or merged.GetScalarRange()[1] < 1:
+    few, merged = _relabelled(segmentation, labels), slicer.vtkOrientedImageData()
+    chosen, values = vtkStringArray(), vtkIntArray()
+    for key in sorted(few.GetSegmentIDs(), key=lambda key: -few.GetSegment(key).GetLabelValue()):
+        chosen.InsertNextValue(key)  # where they overlap, the last one wins, which has the lowest label
+        values.InsertNextValue(few.GetSegment(key).GetLabelValue())
+    # The mask keeps the scan's whole extent: that is how bone outside the scan is told from a defect.
+    whole = few.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY
+    holder = slicer.vtkMRMLSegmentationNode()
+    holder.SetAndObserveSegmentation(few)
+    extent = few.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS if cropped else whole
+    if not few.GetNumberOfSegments() or not holder.GenerateMergedLabelmapForAllSegments(
+        merged, extent, None, chosen, values
+    ):
         raise _empty(source)
     return merged
+
+
+def _relabelled(segmentation: Any, labels: Mapping[str, int]) -> Any:
+    """One segment for each label in each layer. Merging takes a pass over a layer for each, and a skull has twenty."""
+    few, geometry = slicer.vtkSegmentation(), slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName()
+    few.SetConversionParameter(geometry, segmentation.GetConversionParameter(geometry))
+    layers: dict[Any, dict[int, int]] = {}
+    for key, label in labels.items():
+        segment = segmentation.GetSegment(key)
+        layers.setdefault(segment.GetRepresentation(LABELMAP), {})[segment.GetLabelValue()] = label
+    for layer, changes in layers.items():
+        if not layer.IsEmpty() and (image := _looked_up(layer, changes)):
+            for label in set(changes.values()):
+                segment = slicer.vtkSegment()
+                segment.AddRepresentation(LABELMAP, image)
+                segment.SetLabelValue(label)
+                few.AddSegment(segment, str(few.GetNumberOfSegments()))
+    return few
+
+
+def _looked_up(layer: Any, changes: Mapping[int, int]) -> Any:
+    """The layer with these values changed and all others 0, or None if nothing is left of it."""
+    table = np.zeros(max(changes) + 2, np.uint8)
+    table[list(changes)] = list(changes.values())
+    slices = vtk_to_numpy(layer.GetPointData().GetScalars()).reshape(layer.GetDimensions()[2], -1)
+    voxels = np.zeros(slices.shape, np.uint8)
+    for old, new in zip(slices, voxels, strict=True):
+        if old.any():
+            table.take(old.astype(np.intp), out=new, mode="clip")
+    if not voxels.any():
+        return None
+    image = slicer.vtkOrientedImageData()
+    image.ShallowCopy(layer)
+    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel(), deep=True))
+    return image

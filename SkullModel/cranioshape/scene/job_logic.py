@@ -1,7 +1,7 @@
 """What the logics of long work share: one job at a time, to wait for, to poll or to cancel."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -22,13 +22,16 @@ Outcome = TypeVar("Outcome")
 class Work(Generic[Outcome]):
     """A `task` of the worker with its `arguments`, and how to `finish` with its answer while its files still exist.
 
-    `names` are those of the nodes for which input files stand.
+    `names` are those of the nodes for which input files stand. Large files are written `before` the task and read
+    `after` it, one step at each poll, so that the interface is never held up for long.
     """
 
     task: Callable[..., Any]
     arguments: Mapping[str, Any]
     finish: Callable[[Any], Outcome]
     names: Mapping[Path, str] = field(default_factory=dict)
+    before: Iterable[None] = ()
+    after: Iterable[None] = ()
 
 
 class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
@@ -40,6 +43,7 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
     def __init__(self) -> None:
         super().__init__()
         self._run: tuple[Job, Work[Outcome]] | None = None
+        self._steps: Iterator[bool] = iter(())
         self._closing_observer = 0
 
     @property
@@ -53,10 +57,11 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
     def poll(self) -> Outcome | None:
         """None while the work runs. Then, once, its outcome or its error."""
         job, work = self._current_run()
-        if job.running:
-            return None
-        self._let_go()
+        goes_on = False
         try:
+            if goes_on := next(self._steps, False):
+                return None
+            self._let_go()
             return work.finish(job.answer())
         except InputError as error:
             # The user knows the nodes, and has never seen the files that stood for them.
@@ -65,7 +70,9 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
                 message = message.replace(str(file), file.name).replace(file.name, name)
             raise InputError(message) from None
         finally:
-            job.close()
+            if not goes_on:
+                self.cancel()
+                job.close()
 
     def wait(self, progress: Progress | None = None) -> Outcome:
         """Raises `cranioshape.InputError` if an input cannot be used, and `JobError` if the work fails."""
@@ -85,12 +92,12 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
 
     def _launch(self, prepare: Callable[[Path], Work[Outcome]]) -> None:
         """`prepare` writes the inputs into the job's folder."""
-        if self.running:
-            raise JobError(_("A {activity} is running. Wait for it, or cancel it.").format(activity=self.activity))
+        self._require_idle()
         job = Job(self.activity)
         try:
             work = prepare(job.folder)
-            job.start(work.task, work.arguments)
+            self._steps = _steps(job, work)
+            next(self._steps)
         except BaseException:
             job.close()
             raise
@@ -98,11 +105,15 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
         # Here and not in a panel, which a job from the console does not have.
         self._closing_observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)
 
+    def _require_idle(self) -> None:
+        if self.running:
+            raise JobError(_("The {activity} is running. Wait for it, or cancel it.").format(activity=self.activity))
+
     def _on_scene_closing(self, *_event: Any) -> None:
         self.cancel()
 
     def _let_go(self) -> Job:
-        job, self._run = self._current_run()[0], None
+        job, self._run, self._steps = self._current_run()[0], None, iter(())
         slicer.mrmlScene.RemoveObserver(self._closing_observer)
         return job
 
@@ -110,3 +121,13 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
         if self._run is None:
             raise JobError(_("No {activity} is running.").format(activity=self.activity))
         return self._run
+
+
+def _steps(job: Job, work: Work[Any]) -> Iterator[bool]:
+    yield from (True for _step in work.before)
+    job.start(work.task, work.arguments)
+    yield True
+    while job.running:
+        yield True
+    job.answer()  # raises if there is nothing to read
+    yield from (True for _step in work.after)

@@ -45,7 +45,7 @@ class Job:
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self, task: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
-        """Have a function of `worker` called with these arguments."""
+        """Have a function that needs no Slicer called with these arguments."""
         try:
             request = pickle.dumps((task, dict(arguments)))
         except (pickle.PicklingError, AttributeError, TypeError) as error:

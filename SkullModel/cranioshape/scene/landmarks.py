@@ -3,10 +3,14 @@
 from typing import TypeAlias
 
 import slicer
+from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
+from cranioshape.arrays import Floats
+from cranioshape.checks import as_numbers
 from cranioshape.errors import InputError
 from cranioshape.scene import Node
+from cranioshape.scene.choices import at_once
 from cranioshape.scene.storage import add_node
 
 Landmark: TypeAlias = tuple[str, tuple[float, float, float]]
@@ -26,10 +30,26 @@ def placed_landmarks(points: Node | None) -> list[Landmark]:
     return placed
 
 
+def position_of(position: ArrayLike) -> Floats:
+    if (numbers := as_numbers(position, "position")).shape != (3,):
+        raise InputError(
+            _("A position is three numbers, in RAS, not an array of shape {shape}.").format(shape=numbers.shape)
+        )
+    return numbers
+
+
 def new_point_list(name: str = "") -> Node:
     points = add_node("vtkMRMLMarkupsFiducialNode", name or _("Landmarks"))
     points.CreateDefaultDisplayNodes()
     return points
+
+
+def new_marking(kind: str, name: str) -> Node:
+    """A curve, plane or ROI, without the measurements that Slicer writes beside one."""
+    node = add_node(kind, name)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetPropertiesLabelVisibility(False)
+    return node
 
 
 def start_placing(points: Node, name: str | None, stem: str = "surface") -> None:
@@ -38,8 +58,9 @@ def start_placing(points: Node, name: str | None, stem: str = "surface") -> None
     if name is None:
         taken = {label for label, _position in placed_landmarks(points)}
         name = next(label for n in range(1, len(taken) + 2) if (label := f"{stem}-{n}") not in taken)
-    index = labels.index(name) if name in labels else points.AddControlPoint([0.0, 0.0, 0.0], name)
-    points.UnsetNthControlPointPosition(index)
+    with at_once(points):  # or a new point would pass for one that was placed at the origin
+        index = labels.index(name) if name in labels else points.AddControlPoint([0.0, 0.0, 0.0], name)
+        points.UnsetNthControlPointPosition(index)
     points.SetControlPointPlacementStartIndex(index)
     place_into(points)
 
@@ -50,3 +71,8 @@ def place_into(markups: Node, *, repeatedly: bool = False) -> None:
     interaction = slicer.app.applicationLogic().GetInteractionNode()
     interaction.SetPlaceModePersistence(repeatedly)
     interaction.SetCurrentInteractionMode(interaction.Place)
+
+
+def stop_placing() -> None:
+    """End a curve that is being drawn, or the wait for a click."""
+    slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()

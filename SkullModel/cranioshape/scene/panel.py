@@ -13,7 +13,7 @@ from cranioshape.errors import InputError
 from cranioshape.scene.jobs import JobError
 
 # White on these reads in Slicer's light and dark themes alike.
-_STATUS_COLOURS = {"ok": "#1b6e4b", "no_defect_found": "#4d5a68", "unreliable": "#c01818"}
+_STATUS_COLOURS = {"ok": "#1b6e4b", "no_defect_found": "#4d5a68", "unreliable": "#c01818", "out_of_date": "#9a5b00"}
 
 
 class Form:
@@ -96,8 +96,7 @@ class Form:
             setattr(self.logic, choice, value)
 
     def show_error(self, message: str) -> None:
-        self.ui.errorLabel.text = message
-        self.ui.errorLabel.visible = bool(message)
+        show_text(self.ui.errorLabel, message)
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:
@@ -138,6 +137,11 @@ class Panel(Form, ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         super().setup()
         self.build(self.resourcePath(f"UI/{self.moduleName}.ui"), self.layout, self.logic_class())
+
+
+def show_text(label: Any, text: str) -> None:
+    """Without a text, the label takes no room."""
+    label.text, label.visible = text, bool(text)
 
 
 def show_status(label: Any, status: str, headline: str) -> None:

@@ -9,29 +9,31 @@ from slicer.i18n import tr as _
 
 
 def save_with_dialogs(save: Callable[..., list[str]], parent: Any, question: str, *, needs_yes: bool = False) -> str:
-    """Ask where to save, and whether to. Return a sentence on what was saved, or "" if the user gave up.
+    """Save where the user says. Return a sentence on what was saved, or "" if the user gave up."""
+    folder, confirm = ask_where(parent, question, needs_yes=needs_yes)
+    if not folder:
+        return ""
+    return _("Saved {names} in {folder}, as computed: edits made in Slicer are not included.").format(
+        names=", ".join(save(folder, confirm=confirm)), folder=folder
+    )
 
-    The answer to the `question`, if there is one, is `save`'s `confirm`. With `needs_yes`, No saves nothing.
+
+def ask_where(parent: Any, question: str, *, needs_yes: bool = False) -> tuple[str, bool]:
+    """The folder, or "" if the user gave up, and whether the answer to the `question`, if there is one, was Yes.
+
+    With `needs_yes`, No is giving up.
     """
     yes, no, cancel = qt.QMessageBox.Yes, qt.QMessageBox.No, qt.QMessageBox.Cancel
     answer = no
     if question:
         answer = _ask(parent, question, yes | no if needs_yes else yes | no | cancel)
         if answer != yes and (needs_yes or answer != no):
-            return ""
+            return "", False
     folder = qt.QFileDialog.getExistingDirectory(parent, _("Save the result in"))
-    if not folder:
-        return ""
-    occupied = Path(folder, "report.json").exists()
-    if (
-        occupied
-        and _ask(parent, _("{folder} already holds a result. Replace it?").format(folder=folder), yes | no) != yes
-    ):
-        return ""
-    names = save(folder, confirm=answer == yes)
-    return _("Saved {names} in {folder}, as computed: edits made in Slicer are not included.").format(
-        names=", ".join(names), folder=folder
-    )
+    if folder and Path(folder, "report.json").exists():
+        replace = _("{folder} already holds a result. Replace it?").format(folder=folder)
+        folder = folder if _ask(parent, replace, yes | no) == yes else ""
+    return folder, answer == yes
 
 
 def _ask(parent: Any, question: str, buttons: int) -> int:

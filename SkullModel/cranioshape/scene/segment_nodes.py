@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from cranioshape.errors import InputError
 from cranioshape.head.segments import SEGMENTS
 from cranioshape.scene import Node, display, wording
+from cranioshape.scene.choices import Part
 
 BONES, UNCERTAINTY, AS_EDITED = "bones", "sd_mm", "segments"
 VIEWS = {
@@ -25,27 +26,17 @@ BONE_ARRAY = "bone"
 _FRONT_LEFT = np.array([-0.6, 0.75, 0.25])
 
 
-class _Part:
-    """An attribute that is a node which the segmentation refers to, or None if the user has deleted it."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.role = f"CranioShape{name.capitalize()}"
-
-    def __get__(self, nodes: Any, owner: type | None = None) -> Any:
-        return self if nodes is None else nodes.segmentation.GetNodeReference(self.role)
-
-
 @dataclass(frozen=True)
 class SegmentNodes:
     """The nodes of one segmentation, in the world coordinates that the scan had. Only `segmentation` is for editing."""
 
     segmentation: Node
-    surface = _Part()
-    landmarks = _Part()
-    plane = _Part()
-    frankfort = _Part()
-    table = _Part()
-    files = _Part()
+    surface = Part("segmentation")
+    landmarks = Part("segmentation")
+    plane = Part("segmentation")
+    frankfort = Part("segmentation")
+    table = Part("segmentation")
+    files = Part("segmentation")
 
     @property
     def scan(self) -> Node | None:
@@ -120,12 +111,7 @@ class SegmentNodes:
             display.slice_through(display.centre_of(self.surface))
 
     def edit(self) -> None:
-        """Open Segment Editor on the segmentation, with the scan as its source volume."""
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(self.segmentation)
-        if self.scan:
-            editor.setSourceVolumeNode(self.scan)
+        open_editor(self.segmentation)
 
     @property
     def _displayed(self) -> list[Node]:
@@ -136,6 +122,15 @@ class SegmentNodes:
         while (parent := node.GetParentTransformNode()) and parent is not self.frankfort:
             node = parent
         return node
+
+
+def open_editor(segmentation: Node) -> None:
+    """Open Segment Editor on a segmentation, with its scan as the source volume."""
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(segmentation)
+    if scan := segmentation.GetNodeReference(SCAN):
+        editor.setSourceVolumeNode(scan)
 
 
 def make_room_for(source: Node) -> None:

@@ -19,7 +19,7 @@ from cranioshape.scene.choices import at_once
 from cranioshape.scene.explorer.markers import add_markers
 from cranioshape.scene.segment_nodes import BONE_ARRAY, REPORT, SCAN, SOURCE_NAME, SegmentNodes
 from cranioshape.scene.segments import fingerprint
-from cranioshape.scene.storage import add_node, read_files, read_node, write_files
+from cranioshape.scene.storage import add_node, add_transform, read_files, read_node, write_files
 
 _SEEN_COLOUR, _PREDICTED_COLOUR = (0.10, 0.95, 0.95), (1.00, 0.15, 0.85)
 _AS_COMPUTED = "CranioShape.AsComputed"
@@ -64,8 +64,7 @@ def _add_nodes(folder: Path, scan: Node) -> SegmentNodes:
     marks = json.loads(files["landmarks.mrk.json"])["markups"][0]["controlPoints"]
     segments = read_node(slicer.vtkMRMLSegmentationNode(), folder / "skull.seg.nrrd").GetSegmentation()
     surface = read_node(slicer.vtkMRMLModelNode(), folder / "skull.vtp").GetPolyData()
-    flip = np.diag([*RAS_TO_LPS, 1.0])
-    upright, stem = flip @ report["frankfort"]["matrix_lps"] @ flip, wording.marked(scan.GetName(), report["status"])
+    upright, stem = np.array(report["frankfort"]["matrix_lps"]), wording.marked(scan.GetName(), report["status"])
 
     node = add_node("vtkMRMLSegmentationNode", _("{scan} segmentation").format(scan=stem))
     node.SetAndObserveSegmentation(segments)
@@ -78,9 +77,9 @@ def _add_nodes(folder: Path, scan: Node) -> SegmentNodes:
         SegmentNodes.surface: _add_surface(_("{scan} skull").format(scan=stem), surface),
         SegmentNodes.landmarks: _add_landmarks(_("{scan} landmarks").format(scan=stem), marks, report["landmarks"]),
         SegmentNodes.plane: _add_plane(
-            _("{scan} midsagittal plane").format(scan=stem), report["midsagittal_plane"], upright[2, :3]
+            _("{scan} midsagittal plane").format(scan=stem), report["midsagittal_plane"], RAS_TO_LPS * upright[2, :3]
         ),
-        SegmentNodes.frankfort: _add_transform(_("{scan} Frankfort alignment").format(scan=stem), upright),
+        SegmentNodes.frankfort: add_transform(_("{scan} Frankfort alignment").format(scan=stem), upright),
         SegmentNodes.table: _add_table(_("{scan} measurements").format(scan=stem), wording.measurements(report)),
         SegmentNodes.files: add_files(_("{scan} files").format(scan=stem), files),
     }
@@ -127,12 +126,6 @@ def _add_plane(name: str, plane: dict[str, Any], up: Floats) -> Node:
     shown.SetHandlesInteractive(False)
     shown.SetPropertiesLabelVisibility(False)
     shown.SetVisibility(False)
-    return node
-
-
-def _add_transform(name: str, to_parent: Floats) -> Node:
-    node = add_node("vtkMRMLLinearTransformNode", name)
-    slicer.util.updateTransformMatrixFromArray(node, to_parent)
     return node
 
 

@@ -16,8 +16,6 @@ from cranioshape.scene.segment_nodes import AS_EDITED, VIEWS
 from cranioshape.scene.segment_result import Segmented
 from cranioshape.scene.segments import CLOSED_SURFACE
 
-_MODALITIES = {"": _("Recognise"), "ct": _("CT or cone-beam CT"), "mr": _("MR (T1)")}
-
 
 class SegmentSection(Form):
     logic: SegmentLogic
@@ -59,7 +57,7 @@ class SegmentSection(Form):
         self.observe("points", logic.landmarks, placing, self.refresh)
         self.ui.sourceSelector.setCurrentNode(logic.source)
         self.ui.landmarksSelector.setCurrentNode(logic.landmarks)
-        self.offer(self.ui.modalityBox, _MODALITIES, logic.modality)
+        self.offer(self.ui.modalityBox, wording.MODALITIES, logic.modality)
         self.ui.fillCheck.checked, self.ui.modelCheck.checked = logic.fill_thin_bone, logic.use_open_model
         # The title counts them, because they act on the result even when they are folded away.
         used = [logic.modality, placed_landmarks(logic.landmarks), logic.fill_thin_bone, logic.use_open_model]

@@ -8,10 +8,19 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 
-from cranioshape.head.segments import RIM_TAG, SEGMENTS, SOURCE_TAG, STEP_TAG, is_bone, widest_tagged_step
+from cranioshape.head.segments import (
+    HARDWARE,
+    RIM_TAG,
+    SEGMENTS,
+    SOURCE_TAG,
+    STEP_TAG,
+    is_bone,
+    stands_for,
+    widest_tagged_step,
+)
 from cranioshape.scene import Node
 
-CLOSED_SURFACE = "Closed surface"  # untranslated
+CLOSED_SURFACE, LABELMAP = "Closed surface", "Binary labelmap"  # untranslated
 _NAMES = {each.name for each in SEGMENTS}
 
 
@@ -39,6 +48,12 @@ def bone_segments(node: Node) -> list[str]:
         return (tagged and name in _NAMES) or not display or display.GetSegmentVisibility(key)
 
     return [key for key, segment in _segments(node).items() if counts(key, segment)]
+
+
+def hardware_segments(node: Node) -> list[str]:
+    """The IDs of the hardware in a segmentation of ours."""
+    segments = _segments(node) if is_ours(node) else {}
+    return [key for key, each in segments.items() if stands_for(HARDWARE, key, each.GetName(), each.HasTag(SOURCE_TAG))]
 
 
 def scan_tags(node: Node) -> dict[str, str]:

@@ -1,13 +1,15 @@
 """The modules' self-tests, for a person with the desktop application. They keep the user's data in the scene."""
 
+import tempfile
 from typing import Any
 
 import numpy as np
 import slicer
 
+import cranioshape
 from cranioshape.scene import Node
 from cranioshape.scene.model_logic import ModelLogic
-from cranioshape.scene.reconstruct_logic import ReconstructLogic
+from cranioshape.scene.reconstruct.logic import ReconstructLogic
 from cranioshape.scene.sample import load_sample
 from cranioshape.scene.segment_logic import SegmentLogic
 from cranioshape.scene.segments import segments_of
@@ -49,14 +51,22 @@ def check_segmentation(logic: SegmentLogic) -> None:
 
 
 def check_reconstruction(logic: ReconstructLogic) -> None:
+    logic.moduleName += "SelfTest"  # a parameter node of its own, so that the user's marks neither count nor go
     source, (left, posterior, superior) = _synthetic_skull()
-    result = logic.reconstruct(source)
+    logic.choose_source(source)
+    logic.design = cranioshape.Design()
+    result = logic.update()
     assert result.status == "ok", result.report["message"]
     assert result.implant, "there is no implant segment"
-    predicted = slicer.util.arrayFromModelPointData(result.skull, "missing") > 0
-    centre = slicer.util.arrayFromModelPoints(result.skull)[predicted].mean(0)
-    miss = np.linalg.norm(centre - (-left, -posterior, superior))
-    assert miss < _CENTRE_TOLERANCE_MM, f"the implant is {miss:.0f} mm from where the bone was cut out"
+    for node in (result.patch, result.designed):
+        miss = np.linalg.norm(slicer.util.arrayFromModelPoints(node).mean(0) - (-left, -posterior, superior))
+        assert miss < _CENTRE_TOLERANCE_MM, f"{node.GetName()} is {miss:.0f} mm from where the bone was cut out"
+    with tempfile.TemporaryDirectory() as folder:
+        assert "test_left_implant-1.stl" in logic.exporter.export(folder, case="test"), "the implant was not exported"
+    logic.shaping.add_point(slicer.util.arrayFromModelPoints(result.patch).mean(0))
+    assert logic.changes() == ["points"], "a new point does not put the result out of date"
+    assert result.live.GetDisplayVisibility(), "the surface does not follow a point"
+    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
 def _synthetic_skull() -> tuple[Node, Any]:

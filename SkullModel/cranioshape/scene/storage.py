@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import slicer
+from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
+from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.io.folder import write_together
 from cranioshape.scene import Node
 from cranioshape.workflows.saving import check_destination
@@ -15,6 +18,13 @@ from cranioshape.workflows.saving import check_destination
 def add_node(kind: str, name: str) -> Node:
     """A new node of a class, with a name that no other has."""
     return slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GenerateUniqueName(name))
+
+
+def add_transform(name: str, matrix_lps: ArrayLike) -> Node:
+    """A linear transform node that moves points as a 4 x 4 matrix in LPS does."""
+    node, flip = add_node("vtkMRMLLinearTransformNode", name), np.diag([*RAS_TO_LPS, 1.0])
+    slicer.util.updateTransformMatrixFromArray(node, flip @ np.asarray(matrix_lps) @ flip)
+    return node
 
 
 def write_node(node: Node, path: Path) -> None:

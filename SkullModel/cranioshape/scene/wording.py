@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from cranioshape.model.shape import ShapeModel
 
 _HEADLINES = {
-    "ok": _("Implant ready for review"),
     "no_defect_found": _("No defect found"),
     "unreliable": _("UNRELIABLE: do not use this result without checking it"),
 }
+MODALITIES = {"": _("Recognise"), "ct": _("CT or cone-beam CT"), "mr": _("MR (T1)")}
 EDITED = _(
     "The segments or landmarks were edited, and the files hold them as computed. "
     "To keep the edits, save the nodes with Slicer's own Save."
@@ -25,16 +25,12 @@ def marked(name: str, status: str) -> str:
     return _("UNRELIABLE {name}").format(name=name) if status == "unreliable" else name
 
 
-def headline(status: str) -> str:
-    return _HEADLINES[status]
-
-
-def summary(report: Mapping[str, Any], source_name: str) -> str:
-    return _framed(report, source_name, _listed(_("Defects:"), [_defect(defect) for defect in report["defects"]]))
+def headline(status: str, if_ok: str) -> str:
+    return _HEADLINES.get(status, if_ok)
 
 
 def segmentation_headline(status: str) -> str:
-    return _("Segmentation ready for review") if status == "ok" else headline(status)
+    return headline(status, _("Segmentation ready for review"))
 
 
 def segmentation_summary(report: Mapping[str, Any], source_name: str) -> str:
@@ -44,15 +40,16 @@ def segmentation_summary(report: Mapping[str, Any], source_name: str) -> str:
         if "model" in sources
         else _("{segments} segments and {landmarks} landmarks.")
     ).format(segments=len(report["segments"]), landmarks=len(sources), predicted=sources.count("model"))
-    cavity = _("Intracranial volume: {cm3} cm³ (95 %: {interval}).").format(
-        cm3=volume["cm3"], interval=_interval(volume)
-    )
-    return _framed(
+    return framed(
         report,
         source_name,
-        f"{counts}\n{cavity}",
-        _listed(_("Defects left open:"), [_hole(hole) for hole in report["defects"]]),
+        f"{counts}\n{cavity(volume)}",
+        listed(_("Defects left open:"), [hole_text(hole) for hole in report["defects"]]),
     )
+
+
+def cavity(volume: Mapping[str, Any]) -> str:
+    return _("Intracranial volume: {cm3} cm³ (95 %: {interval}).").format(cm3=volume["cm3"], interval=_interval(volume))
 
 
 def measurements(report: Mapping[str, Any]) -> list[tuple[str, ...]]:
@@ -69,12 +66,6 @@ def measurements(report: Mapping[str, Any]) -> list[tuple[str, ...]]:
         (_("intracranial volume"), str(volume["cm3"]), "cm³", "", _interval(volume), f"{volume['z']:.2f}", basis)
     )
     return rows
-
-
-def confirmation(report: Mapping[str, Any]) -> str:
-    return _paragraphs(
-        _listed(_("This result is UNRELIABLE."), report["reasons"]), _("Save the implant's STL all the same?")
-    )
 
 
 def landmark_summary(named: Sequence[str], others: Sequence[str]) -> str:
@@ -102,12 +93,12 @@ def model_headline(model: "ShapeModel", file_name: str) -> str:
 
 def model_origin(info: Mapping[str, Any]) -> str:
     regions = info.get("regions")
-    return _paragraphs(
+    return paragraphs(
         _("Population: {population}").format(population=info.get("population", _("not stated."))),
         _("Subjects per region: {counts}.").format(counts=_counted(regions)) if isinstance(regions, Mapping) else "",
         str(info.get("labels", "")),
-        _listed(_("Saved with these parts pinned:"), info.get("pinned", [])),
-        _listed(_("Credits:"), info.get("credits", [])),
+        listed(_("Saved with these parts pinned:"), info.get("pinned", [])),
+        listed(_("Credits:"), info.get("credits", [])),
     )
 
 
@@ -153,14 +144,14 @@ def registration_summary(report: Mapping[str, Any], transform_name: str) -> str:
             "{source_matched:.0%} of the moved source and {target_matched:.0%} of the target lie "
             "within {match_limit_mm:.2g} mm of the other."
         )
-    return _paragraphs(_("Transform: {name}").format(name=transform_name), fit.format(**match), _warnings(report))
+    return paragraphs(_("Transform: {name}").format(name=transform_name), fit.format(**match), _warnings(report))
 
 
 def build_summary(report: Mapping[str, Any]) -> str:
     outcomes = [case["outcome"] for case in report["cases"]]
     counts = {outcome: outcomes.count(outcome) for outcome in ("used", "repaired", "refused")}
     cases = _("{total} cases: {used} used, {repaired} repaired, {refused} refused.")
-    return _paragraphs(cases.format(total=len(outcomes), **counts), _warnings(report))
+    return paragraphs(cases.format(total=len(outcomes), **counts), _warnings(report))
 
 
 def _counted(subjects: Any) -> str:
@@ -169,23 +160,23 @@ def _counted(subjects: Any) -> str:
     return str(subjects)
 
 
-def _paragraphs(*texts: str) -> str:
+def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def _listed(heading: str, items: Sequence[str]) -> str:
+def listed(heading: str, items: Sequence[str]) -> str:
     return "\n".join([heading, *(f"• {item}" for item in items)]) if items else ""
 
 
 def _warnings(report: Mapping[str, Any]) -> str:
-    return _listed(_("Warnings:"), report["warnings"])
+    return listed(_("Warnings:"), report["warnings"])
 
 
-def _framed(report: Mapping[str, Any], source_name: str, *findings: str) -> str:
-    return _paragraphs(
+def framed(report: Mapping[str, Any], source_name: str, *findings: str) -> str:
+    return paragraphs(
         _("Input: {name}").format(name=source_name),
         report["message"],
-        _listed(_("Why it is unreliable:"), report["reasons"]),
+        listed(_("Why it is unreliable:"), report["reasons"]),
         *findings,
         _warnings(report),
     )
@@ -196,13 +187,7 @@ def _interval(volume: Mapping[str, Any]) -> str:
     return _("{low} to {high}").format(low=low, high=high)
 
 
-def _hole(hole: Mapping[str, Any]) -> str:
+def hole_text(hole: Mapping[str, Any]) -> str:
     return _("{side} {region}: {cm2:.1f} cm²").format(
         side=hole["side"].capitalize(), region=hole["region"], cm2=hole["area_cm2"]
-    )
-
-
-def _defect(defect: Mapping[str, Any]) -> str:
-    return _("{hole}, {cm3:.1f} cm³, SD up to {mm:.1f} mm").format(
-        hole=_hole(defect), cm3=defect["volume_cm3"], mm=defect["max_sd_mm"]
     )

@@ -23,6 +23,15 @@ def add_markers(name: str, colour: tuple[float, float, float], *, locked: bool) 
     return node
 
 
+def on_grip(points: Node, _event: str) -> None:
+    """A point is placed on the surface, but must be free to leave it when dragged."""
+    points.GetDisplayNode().SetSnapMode(points.GetDisplayNode().SnapModeUnconstrained)
+
+
+def on_let_go(points: Node, _event: str) -> None:
+    points.GetDisplayNode().SetSnapMode(points.GetDisplayNode().SnapModeToVisibleSurface)
+
+
 def marked(node: Node) -> dict[str, Floats]:
     """The positions, in RAS, of the placed points that stand for something, by its name."""
     return {name: np.array(node.GetNthControlPointPosition(i)) for name, i in _ours(node).items() if _placed(node, i)}

@@ -5,12 +5,11 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-import slicer
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.checks import as_numbers, require_finite_positive
+from cranioshape.checks import require_finite_positive
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.scene import Node, display, wording
@@ -20,7 +19,7 @@ from cranioshape.scene.explorer.exploration import Pin, packed
 from cranioshape.scene.explorer.logic import ExploreLogic
 from cranioshape.scene.explorer.mesh import VARIABILITY, in_ras
 from cranioshape.scene.explorer.regions import BONES, REGIONS, marked_by
-from cranioshape.scene.landmarks import place_into
+from cranioshape.scene.landmarks import new_marking, place_into, position_of
 
 # A region counts as one observation per centimetre of a skull, so that a finer mesh does not make it surer.
 _SPACING_PER_SIZE = 1 / 15
@@ -121,7 +120,7 @@ class PinLogic:
 
     def start_curve(self) -> None:
         """Make clicks draw a closed curve, which becomes the `marking`."""
-        self.marking = self._new_marking("vtkMRMLMarkupsClosedCurveNode", _("Curve"))
+        self.marking = new_marking("vtkMRMLMarkupsClosedCurveNode", _("Curve"))
         place_into(self.marking, repeatedly=True)
 
     def add_box(self) -> None:
@@ -130,7 +129,7 @@ class PinLogic:
         self._skull().GetRASBounds(bounds)
         low, high = np.reshape(bounds, (3, 2)).T
         size = np.maximum((high - low) * (1.05, 0.35, 1.05), 1.0)
-        box = self._new_marking("vtkMRMLMarkupsROINode", _("Box"))
+        box = new_marking("vtkMRMLMarkupsROINode", _("Box"))
         box.SetCenter(*((low + high) / 2 + (high - low) * (0, 1 / 3, 0)))
         box.SetSize(*size)
         box.GetDisplayNode().SetFillOpacity(0.05)
@@ -159,7 +158,7 @@ class PinLogic:
     def _in_skull(self, position: ArrayLike) -> Floats:
         """A position in the world, in the frame of the skull's node."""
         own = [0.0] * 3
-        self._skull().TransformPointFromWorld(_position(position).tolist(), own)
+        self._skull().TransformPointFromWorld(position_of(position).tolist(), own)
         return np.array(own)
 
     def _pin(self, name: str, vertices: Sequence[int], region: str = "") -> Pin:
@@ -191,17 +190,3 @@ class PinLogic:
         self.explorer.hold(pins)
         if is_first:
             self.explorer.choose_view(VARIABILITY)
-
-    def _new_marking(self, kind: str, name: str) -> Node:
-        node = slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GenerateUniqueName(name))
-        node.CreateDefaultDisplayNodes()
-        node.GetDisplayNode().SetPropertiesLabelVisibility(False)
-        return node
-
-
-def _position(position: ArrayLike) -> Floats:
-    if (numbers := as_numbers(position, "position")).shape != (3,):
-        raise InputError(
-            _("A position is three numbers, in RAS, not an array of shape {shape}.").format(shape=numbers.shape)
-        )
-    return numbers

@@ -6,8 +6,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from cranioshape.scene import Node, wording
+from cranioshape.scene.explorer import markers
 from cranioshape.scene.explorer.pin_logic import PinLogic
 from cranioshape.scene.explorer.regions import BONES, REGIONS
+from cranioshape.scene.landmarks import stop_placing
 from cranioshape.scene.panel import Form
 
 _KINDS = {BONES: _("Bone"), REGIONS: _("Region")}
@@ -59,20 +61,13 @@ class PinSection(Form):
         kind = slicer.vtkMRMLMarkupsNode
         changes = [kind.PointPositionDefinedEvent, kind.PointModifiedEvent, kind.PointRemovedEvent]
         self.observe("points", points, changes, self._on_points)
-        self.observe("grip", points, [kind.PointStartInteractionEvent], self._on_grip)
-        self.observe("release", points, [kind.PointEndInteractionEvent], self._on_let_go)
+        self.observe("grip", points, [kind.PointStartInteractionEvent], markers.on_grip)
+        self.observe("release", points, [kind.PointEndInteractionEvent], markers.on_let_go)
 
     def _on_points(self, *_event: Any) -> None:
         if self.user_is_acting and self.logic.explorer.ready:
             with self.showing_errors():
                 self.logic.follow_points()
-
-    def _on_grip(self, points: Node, _event: Any) -> None:
-        """A point is placed on the surface, but must be free to leave it when dragged."""
-        points.GetDisplayNode().SetSnapMode(slicer.vtkMRMLMarkupsDisplayNode.SnapModeUnconstrained)
-
-    def _on_let_go(self, points: Node, _event: Any) -> None:
-        points.GetDisplayNode().SetSnapMode(slicer.vtkMRMLMarkupsDisplayNode.SnapModeToVisibleSurface)
 
     def _on_landmark(self) -> None:
         with self.acting():
@@ -92,7 +87,7 @@ class PinSection(Form):
 
     def _on_marked(self) -> None:
         with self.acting():
-            slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()  # ends a curve being drawn
+            stop_placing()
             self.logic.pin_marked(self.logic.marking)
 
     def _on_curve(self) -> None:
