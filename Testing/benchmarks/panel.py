@@ -1,19 +1,27 @@
-"""How long SkullModel's panel takes to answer, in the test host, with the shipped model or another.
+"""How long the panels take to answer, in the test host, with the shipped model or another.
 
     PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL] [--segment SCAN]
+    PYTHONPATH=Testing python Testing/benchmarks/panel.py --reconstruct CT [--resample]
 
 prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists
 and the panel are up to date. It leaves out rendering, which the host does in software.
 With a scan, further rows say how long the Segment section holds the interface up, which the work itself does not.
+
+With --reconstruct, each row is the longest time for which a step of SkullReconstruct keeps the event loop from
+turning. --resample first brings the CT to 512 x 512 x 250 voxels. That is done in another process, so that the
+panel has to import scipy itself.
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import slicer
+from PySide6 import QtCore
 
 import cranioshape
 from host import Application, user
@@ -68,19 +76,95 @@ def measure_segmentation(logic, file, folder):
     row("Show the segments as edited", logic.choose_view, ["segments"])
 
 
+def longest(name, action, done=lambda: True):
+    """Do something, and run the event loop until it is done."""
+    times, begun = [], time.perf_counter()
+    while not times or not done():
+        start, processor = time.perf_counter(), time.process_time()
+        QtCore.QCoreApplication.processEvents() if times else action()
+        times.append((time.perf_counter() - start, time.process_time() - processor))
+        time.sleep(0.005)
+    clock, processor = 1000 * np.max(times, axis=0)
+    print(f"| {name} | {clock:.0f} | {processor:.0f} | {time.perf_counter() - begun:.1f} |", flush=True)
+
+
+def measure_reconstruction(app, file, folder):
+    scan = slicer.modules.volumes.logic().AddArchetypeVolume(str(file), "Scan", 0)
+    panel = app.open_panel("SkullReconstruct")
+    logic, shaping = panel.logic, panel.logic.shaping
+    print("| Action | Longest block (ms) | Its processor time (ms) | In all (s) |\n|---|---|---|---|")
+
+    def update(name):
+        longest(name, lambda: user.press(panel.ui.reconstructButton), lambda: panel.ui.reconstructButton.enabled)
+        assert not panel.ui.errorLabel.text, panel.ui.errorLabel.text
+
+    def export():
+        logic.exporter.start(folder / "exported")
+        panel.export._progress.follow()
+
+    update("Reconstruct")
+    start = np.multiply(logic.defects[0]["point_lps_mm"], (-1, -1, 1))
+    longest("Add the first point, which imports scipy", lambda: shaping.add_point(start))
+    guide = panel.landmarks.ui
+    longest("Open the landmarks", lambda: user.unfold(guide.section), lambda: guide.placeButton.enabled)
+    longest("Go to the next landmark", lambda: user.press(guide.skipButton))
+    longest("Show the envelope", shaping.show_envelope)
+    longest("Show an alternative", lambda: shaping.show_sample(1))
+    shaping.show_sample(0)
+    print("\n| Action | Median (ms) | 95th percentile (ms) | Median processor time (ms) |\n|---|---|---|---|")
+    row("Drag a point, with the envelope", lambda step: shaping.points.SetNthControlPointPosition(0, *(start + step)))
+    print("\n| Action | Longest block (ms) | Its processor time (ms) | In all (s) |\n|---|---|---|---|")
+    shaping.remove_points()
+    logic.with_maps, logic.design, logic.exporter.case = True, cranioshape.Design(), "benchmark"
+    update("Update, with maps and a design")
+    for text in user.entries(panel.ui.viewBox):
+        longest(f"Show: {text}", lambda text=text: user.choose(panel.ui.viewBox, text))
+    longest("Export", export, lambda: not logic.exporter.running)
+    assert logic.exporter.written[1], panel.export.ui.errorLabel.text
+    count, live = (node.GetPolyData().GetNumberOfPoints() for node in (logic.shown.skull, logic.shown.live))
+
+    bone = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Bone")
+    bone.CreateDefaultDisplayNodes()
+    bone.SetReferenceImageGeometryParameterFromVolumeNode(scan)
+    key = bone.GetSegmentation().AddEmptySegment("bone")
+    voxels = (slicer.util.arrayFromVolume(scan) > 250).view(np.uint8)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, bone, key, scan)
+    logic.with_maps, logic.design = False, None
+    longest("Choose a segmentation", lambda: user.choose(panel.ui.sourceSelector, "Bone"))
+    update("Reconstruct it")
+    print(f"\n{scan.GetImageData().GetDimensions()} voxels, {count} points of bone, {live} of the live surface")
+
+
+RESAMPLE = """
+import sys, numpy as np, SimpleITK as sitk
+scan, size = sitk.ReadImage(sys.argv[1]), (512, 512, 250)
+spacing = (np.multiply(scan.GetSpacing(), np.subtract(scan.GetSize(), 1)) / np.subtract(size, 1)).tolist()
+grid = scan.GetOrigin(), spacing, scan.GetDirection()
+sitk.WriteImage(sitk.Resample(scan, size, sitk.Transform(), sitk.sitkLinear, *grid, -1000), sys.argv[2])
+"""
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--segment", type=Path, metavar="SCAN")
+    parser.add_argument("--reconstruct", type=Path, metavar="CT")
+    parser.add_argument("--resample", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         app = Application(Path(scratch))
-        app.load_modules([ROOT / "SkullModel/SkullModel.py"])
-        panel = app.open_panel("SkullModel")
-        panel.logic.open(args.model)
-        measure(panel)
-        if args.segment:
-            measure_segmentation(panel.logic.segmenter, args.segment, Path(scratch, "segmented"))
+        app.load_modules([ROOT / "SkullModel/SkullModel.py", ROOT / "SkullReconstruct/SkullReconstruct.py"])
+        if file := args.reconstruct:
+            if args.resample:
+                file = Path(scratch, "fine.nrrd")
+                subprocess.run([sys.executable, "-c", RESAMPLE, args.reconstruct, file], check=True)
+            measure_reconstruction(app, file, Path(scratch))
+        else:
+            panel = app.open_panel("SkullModel")
+            panel.logic.open(args.model)
+            measure(panel)
+            if args.segment:
+                measure_segmentation(panel.logic.segmenter, args.segment, Path(scratch, "segmented"))
         app.close_panels()
 
 
