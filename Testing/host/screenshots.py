@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 import slicer
-from PIL import Image, ImageQt
+from PIL import Image, ImageOps, ImageQt
 from PySide6.QtTest import QTest
 
-from host import Application, user
+from host import Application, planning, user
 from host.finder import module_scripts
 from host.pythonqt import native
+from host.scenery import FLIP
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -29,17 +30,72 @@ def screenshot(panel, views, path):
     Image.fromarray(np.hstack([left[: len(pictures[0])], *pictures])).save(path, optimize=True)
 
 
-def reconstruction(app, folder):
-    from cranioshape.workflows.demo import synthetic_case  # on the path only once the modules are loaded
+def step(panel, sections, views, path):
+    """A picture of the tutorial, with only these sections open. Few colours keep it small."""
+    for section in panel._sections.values():
+        section.ui.section.collapsed = section not in sections
+    frame = native(panel.parent)
+    QTest.qWait(400)  # the panel notices changes, and nested layouts settle
+    frame.resize(480, frame.layout().totalHeightForWidth(480))
+    QTest.qWait(100)
+    left = ImageQt.fromqpixmap(frame.grab()).convert("RGB")
+    height = max(left.height // len(views), 440)
+    pictures = [ImageOps.contain(Image.fromarray(view.picture()), (800, height)) for view in views]
+    whole = Image.new("RGB", (left.width + pictures[0].width, height * len(views)), left.getpixel((1, 1)))
+    whole.paste(left)
+    for row, picture in enumerate(pictures):
+        whole.paste(picture, (left.width, row * height))
+    whole.quantize(256, kmeans=3).save(path, optimize=True)
 
-    file = str(app.temporary / "skull.nrrd")
-    sitk.WriteImage(synthetic_case().defective, file)
-    slicer.modules.volumes.logic().AddArchetypeVolume(file, "Synthetic skull", 0)
-    panel = app.open_panel("SkullReconstruct")
-    user.press(panel.ui.reconstructButton)
-    user.wait_until(lambda: panel.ui.reconstructButton.enabled)
-    screenshot(panel, [app.three_d], folder / "SkullReconstruct.png")
-    panel.logic.shown.hide()
+
+def reconstruction(app, folder):
+    import cranioshape  # on the path only once the modules are loaded
+    from cranioshape.scene import display
+    from cranioshape.workflows.demo import synthetic_case
+    from scans import ct_around
+
+    case, file = synthetic_case(), str(app.temporary / "skull.nrrd")
+    sitk.WriteImage(ct_around(case.defective | case.implant, case.defective, sunken=6.0)[0], file)
+    display.show_in_slices(slicer.modules.volumes.logic().AddArchetypeVolume(file, "Synthetic CT", 0))
+    panel, space, coronal = app.open_panel("SkullReconstruct"), app.three_d, app.slices["Green"]
+    result = planning.update(panel)
+    step(panel, [], [space], folder / "SkullReconstruct.png")
+
+    model = cranioshape.load_model().part("cranium")
+    planning.open_guide(panel)
+    zygion = FLIP * model.sample(np.random.default_rng(0)).points[model.landmarks["zygion_left"].vertex]
+    planning.place_landmark(panel, coronal, "zygion left", zygion)
+    user.choose(panel.landmarks.ui.nameBox, "orbitale left")
+    middle = space.pixel_of(FLIP * result.report["defects"][0]["point_lps_mm"])
+    planning.draw_curve(panel, space, "Bone to replace", np.add(middle, (90, -30)), 75)
+    step(panel, [panel.marks, panel.landmarks], [space, coronal], folder / "TutorialMarks.png")
+
+    planning.update(panel)
+    user.unfold(panel.shape.ui.section)
+    user.press(panel.shape.ui.pointButton)
+    space.click(*middle)
+    planning.drag_point(panel, coronal, (-1.6, 0, 1.3))
+    user.tick(panel.shape.ui.envelopeCheck)
+    point = panel.logic.shaping.points.GetNthControlPointPositionWorld(0)
+    coronal.node.JumpSliceByCentering(*point)
+    coronal.node.SetFieldOfView(125, 100, 1)
+    step(panel, [panel.shape], [space, coronal], folder / "TutorialShape.png")
+
+    user.tick(panel.shape.ui.envelopeCheck, False)
+    user.unfold(panel.maps.ui.section)
+    planning.update(panel, panel.maps.ui.mapsButton)
+    step(panel, [panel.maps], [space], folder / "TutorialMaps.png")
+
+    user.tick(panel.maps.ui.againCheck, False)
+    user.unfold(panel.design.ui.section)
+    user.tick(panel.design.ui.thicknessCheck)
+    user.tick(panel.design.ui.holesCheck)
+    planning.update(panel, panel.design.ui.designButton)
+    user.unfold(panel.export.ui.section)
+    user.type_in(panel.export.ui.caseEdit, "Case 7")
+    step(panel, [panel.design, panel.export], [space, coronal], folder / "TutorialDesign.png")
+    app.close_panels()
+    slicer.mrmlScene.Clear(False)
 
 
 def segmentation(app, folder):
@@ -87,9 +143,9 @@ def main(scratch, folder, pictures):
     scenes = {"SkullReconstruct": reconstruction, "SkullModelSegment": segmentation, "SkullModel": exploration}
     app = Application(scratch)
     app.load_modules(module_scripts(ROOT))
-    app.three_d.node.SetBoxVisible(False)
-    app.three_d.node.SetAxisLabelsVisible(False)
     for name in pictures or scenes:
+        app.three_d.node.SetBoxVisible(False)
+        app.three_d.node.SetAxisLabelsVisible(False)
         scenes[name](app, folder)
     app.close_panels()
 
