@@ -47,7 +47,7 @@ def unscanned_vault(part: Part) -> Flags:
 def completed(part: Part, bone: Bone) -> Completion:
     survey, shape = part.survey, part.survey.fit.shape
     offsets = np.where(survey.lost | survey.sheets, np.nan, survey.offsets)
-    estimate = Estimate.of(part.model, survey.fit, offsets, bone.noise_on(part.surface), part.prior)
+    estimate = Estimate.of(part.model, survey.fit, offsets, bone.noise_on(part.surface))
     sd = np.hypot(estimate.sd, part.pose_sd)
     beyond = shape.grow(unscanned(part) & ~survey.lost)
     sliding = sliding_variance(part, np.flatnonzero(beyond), estimate.belief.seen.sites) if beyond.any() else 0 * sd

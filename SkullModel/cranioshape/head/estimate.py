@@ -14,7 +14,6 @@ from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot, nearby_weights
 from cranioshape.gp.regression import Observations
 from cranioshape.head.belief import Belief
-from cranioshape.model.covariance import Covariance
 from cranioshape.model.shape import ShapeModel
 
 _OBSERVED_APART, _ASKED_APART = 1 / 30, 1 / 45  # as shares of the root of the bone's area
@@ -36,9 +35,7 @@ class Estimate:
     belief: Belief
 
     @classmethod
-    def of(
-        cls, model: ShapeModel, fit: Fit, offsets: Floats, noise: Floats, prior: Covariance | None = None
-    ) -> Estimate:
+    def of(cls, model: ShapeModel, fit: Fit, offsets: Floats, noise: Floats) -> Estimate:
         """From `offsets` (N,) along the normals of a rigid fit, NaN where unknown, and their `noise` (N,) in mm."""
         shape, seen, width = fit.shape, np.isfinite(offsets), np.sqrt(model.mean.area)
         observed = even_vertices(shape, _OBSERVED_APART * width, seen)
@@ -46,7 +43,11 @@ class Estimate:
         values = dot(shape.points[observed], shape.normals[observed]) + offsets[observed]
         variances = noise[observed] ** 2 + _ROUGHNESS_MM**2
         belief = Belief.of(
-            model, shape, asked, Observations(observed, shape.normals[observed], values, variances), prior
+            model,
+            shape,
+            asked,
+            Observations(observed, shape.normals[observed], values, variances),
+            model.open_covariance,
         )
 
         weights = seen * np.minimum(_MEASURED_MM / noise, 1) ** 2

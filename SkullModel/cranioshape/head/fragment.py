@@ -24,7 +24,7 @@ from cranioshape.head.bone import Bone, not_a_skull, solid_from_mask
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import cavity_volume
-from cranioshape.head.part import Part, fragment_prior
+from cranioshape.head.part import Part
 from cranioshape.head.placing import Placing, placings, probabilities
 from cranioshape.head.survey import Survey
 from cranioshape.head.verdict import size_in_sd, unlike_population
@@ -145,7 +145,7 @@ def _pose_sd(found: list[Placing], weights: Floats) -> Floats:
 
 def _wall_under(model: ShapeModel, anatomy: Anatomy, sheet: Surface, piece: Samples, fit: Fit, offsets: Floats) -> Bone:
     """A sheet as bone: its surface is the scanned one, and its solid reaches to the predicted inner table."""
-    whole = Estimate.of(model, fit, offsets, np.full(len(offsets), 0.15), fragment_prior(model)).surface
+    whole = Estimate.of(model, fit, offsets, np.full(len(offsets), 0.15)).surface
     grid = Grid.around(sheet.points, _VOXEL_MM, THICKEST_WALL_MM)
     mask, outer = voxelize(whole, grid), np.flatnonzero(~anatomy.inner)
     tree = cKDTree(whole.points[outer], leafsize=32, balanced_tree=False)

@@ -1,6 +1,6 @@
 """A patient's cranium or mandible, as the steps of a reconstruction pass it on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from cranioshape.arrays import Flags, Floats
@@ -10,11 +10,6 @@ from cranioshape.head.landmarks import Placed
 from cranioshape.head.survey import Survey
 from cranioshape.model.covariance import Covariance
 from cranioshape.model.shape import ShapeModel
-
-
-def fragment_prior(model: ShapeModel) -> Covariance:
-    """Nothing but its own shape says how a fragment lies, or what is left of a mandible."""
-    return replace(model.covariance, slack=10.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +30,7 @@ class Part:
     @property
     def prior(self) -> Covariance:
         whole = self.name == "cranium" and self.unseen is None
-        return self.model.covariance if whole else fragment_prior(self.model)
+        return self.model.covariance if whole else self.model.open_covariance
 
     @property
     def surface(self) -> Surface:

@@ -18,7 +18,6 @@ from cranioshape.geometry.surface import dot, spread, tangents, unit
 from cranioshape.gp.regression import Observations
 from cranioshape.head.belief import Belief
 from cranioshape.head.landmarks import Placed
-from cranioshape.head.part import fragment_prior
 from cranioshape.model.shape import ShapeModel
 
 _START_SPACING_MM, _SPINS, _CANDIDATES = 26.0, 12, 20
@@ -98,7 +97,7 @@ def _judged(model: ShapeModel, fit: Fit, pull: _Pull, placed: Placed) -> Placing
     marks, back = placed.correspondences(), fit.pose.inverse()
     values = marks.values - marks.directions @ fit.pose.translation
     seen += Observations(marks.sites, back.turn(marks.directions), values, marks.variances)
-    belief = Belief.of(model, fit.shape, sites[:1], seen, fragment_prior(model))
+    belief = Belief.of(model, fit.shape, sites[:1], seen, model.open_covariance)
     return Placing(fit, belief.regression.log_density, float(np.mean(far < _OUTLIER_MM)))
 
 

@@ -11,7 +11,7 @@ shifts of the two sheets of a wall (together, apart, or each alone) and bands of
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,11 +63,25 @@ class Covariance:
     residual: Residual
     slack: float = 1.0
     """How many times less sure the pose is than that of a fit to most of the shape."""
+    growth: Floats | None = None
+    """The coefficients (rank, k) of more global modes."""
 
     @property
     def field_of_feature(self) -> Indices:
         bands = np.searchsorted(BAND_STARTS, np.arange(self.modes.rank), side="right") - 1
         return np.concatenate([np.repeat(np.arange(SHEET_FIELDS), 3), SHEET_FIELDS + bands])
+
+    def opened(self, sites: Indices, normals: Floats, areas: Floats) -> Covariance:
+        """For predicting far from what is seen: with a free pose, and volumes that vary as much as under the modes.
+
+        The weights are learned from dense surfaces, in which the volume within each sheet is only one number, and they
+        leave its variance short by half. `sites` (n,) are spread over all the surface, and stand for `areas`.
+        """
+        sheet, sides = self.residual.sheet[sites], self.sides(sites, normals)
+        sums = np.array([areas * side for side in (sheet, ~sheet) if side.any()])
+        volumes = sums @ self.modes.design(sites, normals)
+        lacking, ways = np.linalg.eigh(volumes @ volumes.T - sums @ self.between(sides[0], sides) @ sums.T)
+        return replace(self, slack=10.0, growth=np.linalg.pinv(volumes) @ ways * np.sqrt(lacking.clip(0)))
 
     def probes(self, sites: Indices, directions: Floats) -> Probes:
         sheet = self.residual.sheet[sites]
@@ -77,6 +91,7 @@ class Covariance:
         features = [np.column_stack([shifts * size[:, None], design]) for size in self.residual.amplitudes[sites].T]
         pose_sd = self.slack * np.repeat([_TURN_SD, _SHIFT_SD * self.residual.scales[0]], 3)
         motion = motion_design(self.modes.mean[sites], directions) * pose_sd
+        motion = motion if self.growth is None else np.column_stack([motion, design @ self.growth])
         return Probes(*(np.asarray(a, np.float32) for a in (self.residual.anchors[sites], features, motion)))
 
     def sides(self, sites: Indices, directions: Floats) -> tuple[Probes, Probes]:

@@ -129,6 +129,12 @@ class ShapeModel:
     def covariance(self) -> Covariance:
         return Covariance(self.modes, self.require_residual())
 
+    @cached_property
+    def open_covariance(self) -> Covariance:
+        """For a part of the shape, such as a fragment."""
+        sites, areas = thinned(self.mean, 700)
+        return self.covariance.opened(sites, self.mean.normals[sites], areas)
+
     def require_residual(self) -> Residual:
         if self.residual is None:
             raise InputError("The model has no calibrated covariance. Use a built model, or one of its parts.")
