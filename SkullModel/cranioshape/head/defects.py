@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.matching import EDGE_MARGIN_MM
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Target
@@ -22,7 +22,8 @@ RELIABLE_RATE, PASSABLE_RATE = 0.03, 0.15  # of intact skulls without bone there
 _RIDGE_MM, _LARGEST_FONTANELLE_MM2 = 12.0, 2000.0
 RIM_MM = 14.0  # how far a bevelled cut can run from the hole that it bounds
 _NEXT_TO_MM = 4.0  # off the wall, where surface is often absent, a hole spreads only this far
-_FACE_RINGS, _SHALLOW_MM = 12, 2.4
+_FACE_FROM_MM, _FACE_RINGS = -30.0, 16  # in front of this in the model's frame, and how far a hole spreads there
+_SHALLOW_MM, _SHAVED_MM = 2.4, 1.2
 _PROBE_MM, _STEEPEST_DROP_MM = 1.5, 0.5  # a fall of 18 degrees, twice what the steps of the voxels cause
 
 
@@ -89,7 +90,7 @@ def lost_surface(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offset
 
     The hole spreads wherever the scanned surface, at `offsets` along the normals, is absent or falls away.
     """
-    hole, middle = _through_face(fit, anatomy, target, hole, offsets), anatomy.middle(fit.points, fit.normals)
+    middle = anatomy.middle(fit.points, fit.normals)
     distance, _ = cKDTree(middle[hole]).query(middle, distance_upper_bound=RIM_MM)
     near, absent = distance < np.where(anatomy.wall, RIM_MM, _NEXT_TO_MM), np.isnan(offsets)
     index = np.flatnonzero(near & ~absent)
@@ -107,12 +108,18 @@ def lost_surface(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offset
     return (patches >= 0) & np.isin(patches, patches[hole | absent & (distance < _NEXT_TO_MM)])
 
 
-def _through_face(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offsets: Floats) -> Flags:
-    """In the face one wall stands behind another. So a hole there goes on for as long as the nearest one is gone."""
-    if not (hole & ~anatomy.braincase).any():
+def through_face(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offsets: Floats, twin: Indices) -> Flags:
+    """In the face one wall stands behind another, and a cut may only shave one.
+
+    So a hole there goes on for as long as the nearest surface is gone, or lies well below that of the other side.
+    """
+    face = ~anatomy.inner & ~anatomy.wall & (fit.shape.points[:, 1] < _FACE_FROM_MM)
+    if not (hole & face).any():
         return hole
-    gone = np.isnan(offsets) & ~anatomy.inner & ~anatomy.wall & (anatomy.bare_rate < PASSABLE_RATE)
-    gone &= fit.shape.grow(hole, _FACE_RINGS) & target.scanned(fit.points, EDGE_MARGIN_MM)
+    face &= (anatomy.bare_rate < PASSABLE_RATE) & fit.shape.grow(hole, _FACE_RINGS)
+    face &= target.scanned(fit.points, EDGE_MARGIN_MM)
+    gone = face & np.isnan(offsets)
     gone[gone] = target.solid.profiles(fit.points[gone], fit.normals[gone], -_SHALLOW_MM, _SHALLOW_MM)[0].max(1) < 0
+    gone |= face & np.isfinite(offsets[twin]) & ~hole[twin] & ~(offsets > offsets[twin] - _SHAVED_MM)
     patches = fit.shape.patches(hole | fit.shape.grow(~fit.shape.grow(~(gone | hole))))
     return np.isin(patches, patches[hole])

@@ -12,7 +12,7 @@ from cranioshape.head.editing import Piece
 from cranioshape.head.findings import input_cautions, place_of
 from cranioshape.head.implant import Implant
 from cranioshape.head.mould import left_open
-from cranioshape.head.orbits import orbit_apex
+from cranioshape.head.orbits import orbit_apex, orbit_walls
 from cranioshape.head.part import Part
 from cranioshape.head.plan import Plan, Repair
 
@@ -25,12 +25,11 @@ def describe(plan: Plan, implant: Implant, number: int) -> dict[str, Any]:
     """One entry of the report's `defects`. The area is that of the implant's outer surface."""
     part, areas, points = plan.part_of(implant), implant.shell.areas, implant.shell.points
     centre = np.average(points, axis=0, weights=areas)
-    marked = any(hole.marked and hole.vertices[implant.under].any() for hole in part.survey.defects)
     return {
         "number": number,
         **place_of(implant.under, part.model.mean, part.anatomy),
         "site": implant.site,
-        "origin": "marked" if marked else "found",
+        "origin": "marked" if _is_marked(part, implant) else "found",
         "area_cm2": round(float(areas[implant.outer].sum()) / 100, 2),
         "volume_cm3": round(implant.shell.volume / 1000, 2),
         "centre_lps_mm": centre.round(1).tolist(),
@@ -103,16 +102,32 @@ def cautions(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
         number, part = numbers[implant], plan.part_of(implant)
         if not part.survey.target.scanned(implant.shell.points, 1.0).all():
             notes.append(f"Defect {number} runs to the end of the scan. Its implant stops there, with no rim to meet.")
-        if part.name == "cranium" and (part.model.mean.grow(orbit_apex(part.model), 2)[implant.under]).any():
-            notes.append(f"Implant {number} reaches the back of an orbit. Check that it spares the optic nerve.")
+        notes += _in_orbit(part, implant, number) if part.name == "cranium" else []
         if implant.sd.max() > UNCERTAIN_SD_MM:
             notes.append(
-                f"Parts of implant {number} may be off by {1.96 * implant.sd.max():.0f} mm. See its sd_mm map."
+                f"Parts of implant {number} may be off by {1.96 * implant.sd.max():.0f} mm. See its map of the SD."
             )
     if plan.pieces:
         names = ", ".join(piece.name for piece in plan.pieces)
         notes.append(f"The result shows the bone with {names} put back. Implants fit only after that move.")
     return notes
+
+
+def _in_orbit(part: Part, implant: Implant, number: int) -> list[str]:
+    notes, mean = [], part.model.mean
+    walls = orbit_walls(part.model, part.anatomy)[implant.under]
+    if mean.areas[implant.under] @ walls > SMALLEST_DEFECT_MM2 and not _is_marked(part, implant):
+        notes.append(
+            f"Defect {number} runs into an orbit, where a wall that is thin or only shaved may be missed. "
+            "Compare with the other side, and outline the defect if the implant falls short."
+        )
+    if mean.grow(orbit_apex(part.model), 2)[implant.under].any():
+        notes.append(f"Implant {number} reaches the back of an orbit. Check that it spares the optic nerve.")
+    return notes
+
+
+def _is_marked(part: Part, implant: Implant) -> bool:
+    return any(hole.marked and hole.vertices[implant.under].any() for hole in part.survey.defects)
 
 
 def _left_alone(part: Part, completed: bool) -> list[str]:

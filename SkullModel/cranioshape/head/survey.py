@@ -15,7 +15,7 @@ from cranioshape.geometry.surface import spread
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
 from cranioshape.head.clutter import find_sheets
-from cranioshape.head.defects import Hole, bare_vertices, find_holes, holes_among, is_defect, lost_surface
+from cranioshape.head.defects import Hole, bare_vertices, find_holes, holes_among, is_defect, lost_surface, through_face
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import Location, locate
 from cranioshape.head.zones import UNMARKED, Marks
@@ -97,13 +97,13 @@ def survey(
     ends_scan = _ends_scan(cuts, fit, bone)
     target = ended_below(bone.target.without_faces(cuts).bounded_by(cuts[ends_scan]), fit)
 
-    first = _read(anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
+    first = _read(model, anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
     if not first.defects:
         return first
     # Cut faces have pulled on the first fit.
     sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
     fit = last(fit_surface(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks))
-    return _read(anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
+    return _read(model, anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
 
 
 def ended_below(target: Target, fit: Fit, above_too: bool = False) -> Target:
@@ -130,7 +130,7 @@ def _ends_scan(cuts: Floats, fit: Fit, bone: Bone) -> Flags:
     return bottom | top | (bone.kind == "mesh")
 
 
-def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Floats) -> Survey:
+def _read(model: ShapeModel, anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Floats) -> Survey:
     """`saw_cuts` are planes that took a cap off the skull. Their faces can lie too flat to be told by their slope."""
     offsets = surface_offsets(fit.points, fit.normals, target, REACH_MM)
     sheets, hollow = find_sheets(fit, anatomy, target.solid, offsets)
@@ -144,5 +144,7 @@ def _read(anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Fl
     defects = [hole for hole in holes if is_defect(fit.shape, hole, bare)]
     lost = np.zeros(len(offsets), bool)
     if defects:
-        lost = lost_surface(fit, anatomy, target, np.any([sawn, *(h.vertices for h in defects)], axis=0), offsets)
+        gone = np.any([sawn, *(hole.vertices for hole in defects)], axis=0)
+        gone = through_face(fit, anatomy, target, gone, offsets, model.require_residual().twin)
+        lost = lost_surface(fit, anatomy, target, gone, offsets)
     return Survey(target, fit, rival, offsets, sheets, lost, defects, [hole for hole in holes if hole not in defects])

@@ -7,6 +7,8 @@ from pathlib import Path
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import require_text
 
+STAGING = ".unfinished-"  # begins the name of the folder in which files are gathered
+
 
 def write_file(path: Path, write: Callable[[Path], object]) -> None:
     """Write one file, whole or not at all."""
@@ -23,7 +25,7 @@ def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object] 
     kill between two renames leaves no old and new files that pass for one result.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as staging:
+    with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder) as staging:
         for name, write in writers.items():
             if write is not None:
                 write(Path(staging, name))

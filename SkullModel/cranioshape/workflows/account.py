@@ -39,7 +39,7 @@ def report_of(
     warnings = cautions(plan, numbers)
     if patient.examined is not None and patient.examined.hardware is not None:
         warnings.append("Metal or a shunt was found and left out of the bone. Check any rim that lies under it.")
-    if any(each.part.name == "mandible" for each in (*plan.repairs, *plan.pieces)):
+    if "mandible" in [repair.part.name for repair in plan.repairs] + [piece.part.name for piece in plan.pieces]:
         warnings += _joints(skull, plan)
     if unused := ", ".join(repr(label) for label, use in uses.items() if use == "unused"):
         warnings.append(

@@ -48,6 +48,6 @@ def _skin(ct: Volume, points: Floats, normals: Floats) -> Floats:
     lines = points[:, None] + _DEPTHS_MM[:, None] * normals[:, None]
     air = (ct.at(lines) < AIR_HU) & ct.grid.holds(lines)
     passed = np.cumsum(~air & ct.grid.holds(lines), axis=1)
-    begins = passed[:, _OPEN_AIR_STEPS:] - passed[:, :-_OPEN_AIR_STEPS] < _HOLDER_STEPS
+    begins = np.less(passed[:, _OPEN_AIR_STEPS:] - passed[:, :-_OPEN_AIR_STEPS], _HOLDER_STEPS)
     begins &= (~air[:, :-1] & air[:, 1:] & np.roll(air, -4, axis=1)[:, 1:])[:, : 1 - _OPEN_AIR_STEPS]
     return np.where(begins.any(1), _DEPTHS_MM[begins.argmax(1)] + 0.25, np.nan)

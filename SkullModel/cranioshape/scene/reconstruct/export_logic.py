@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
+from cranioshape.io.folder import STAGING
 from cranioshape.scene import Node
 from cranioshape.scene.choices import TextChoice
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
@@ -19,7 +20,7 @@ from cranioshape.workflows.export_names import file_stem
 if TYPE_CHECKING:
     from cranioshape.scene.reconstruct.logic import ReconstructLogic
 
-_STAGING = ".unfinished-*"  # where `write_together` gathers the files
+_STAGING = f"{STAGING}*"
 
 
 class ExportLogic(JobLogic[list[str]]):
