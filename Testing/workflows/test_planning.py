@@ -197,6 +197,32 @@ def test_a_turned_stump_is_put_back_unless_it_is_to_stay(plan, jaw):
     assert plan(swung, move_stumps=False).report["fragments"] == []
 
 
+def test_what_is_resected_from_a_stump_stays_gone_when_the_stump_is_put_back(plan, jaw):
+    cut = cuts.jaw_segment(jaw.mask, jaw.at, "body", "right")
+    swung, _, _ = cuts.with_stump_turned(cut, jaw.at, "right", 0)
+    planes = cuts.jaw_planes(jaw.at, "body", "right")
+    result = plan(swung, replace=Resection(*planes, margin_mm=8))
+    point, normal = planes[1]
+    beside = measures.voxels_of(cut.left)
+    beside = beside[(np.abs((beside - point) @ normal + 3) < 1.5) & (beside[:, 0] < 0)]
+    assert (result.status, len(result.report["fragments"])) == ("ok", 1)
+    assert np.mean(result.plan.bone.solid.depth_at(beside) > 0) < 0.1
+    assert np.mean(measures.value_at(result.implant_mask, beside)) > 0.7
+
+
+def test_a_margin_that_takes_a_plane_off_the_chin_is_refused(plan, jaw):
+    with pytest.raises(InputError, match="once moved by the margin, does not cut right through"):
+        plan(jaw.mask, replace=Resection(*cuts.jaw_planes(jaw.at, "body", "left"), margin_mm=15))
+
+
+def test_a_mark_without_effect_and_an_outline_in_mid_air_are_unreliable(plan, head, two_holes):
+    sound = head.cone(unit(np.array([0, 1, 0.3])), 10)
+    result = plan(two_holes, defects={"sound": sound, "small": Outline(head.ring(LEFT, 10))})
+    assert "No implant was made for the marked defect 'sound'" in result.report["reasons"][0]
+    assert "meets no bone" in result.report["reasons"][1]
+    assert any("lie outside its outline" in warning for warning in result.report["warnings"])
+
+
 def test_the_command_takes_curves_and_planes_as_slicer_saves_them(head, jaw, tmp_path, capsys):
     def run(image, *options):
         sitk.WriteImage(image, tmp_path / "bone.nrrd")

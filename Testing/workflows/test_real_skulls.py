@@ -97,6 +97,14 @@ def test_a_real_mandible_gets_its_missing_side(shared, tmp_path):
     assert_sound(tmp_path)
 
 
+def test_the_flat_side_of_half_a_mandible_is_no_end_of_the_scan(shared, skull):
+    whole = sitk.ReadImage(shared / "data/mandibles/validation/0522c0659.nrrd") != 0
+    half = cuts.Cut.of(
+        whole, lambda points: points[:, 0] < cranioshape.reconstruct(whole, model=skull).plan.landmarks["menton"][0]
+    )
+    assert dice(cranioshape.reconstruct(half.left, model=skull).implant_mask, half.taken) > 0.5
+
+
 def test_a_zygoma_and_an_outlined_orbital_floor_are_restored_around_an_open_sinus(validation, skull):
     whole = validation("complete", "018") != 0
     found = cranioshape.segment(whole, model=skull)

@@ -18,7 +18,7 @@ from cranioshape.head.part import Part
 from cranioshape.head.patient import Patient
 from cranioshape.head.pieces import Move, put_back, room_for
 from cranioshape.head.posterior import MARGIN_RINGS
-from cranioshape.head.surgery import inside, operated
+from cranioshape.head.surgery import inside, operated, without
 from cranioshape.head.zones import Marks, Zone
 
 _LEAST_SAMPLES = 20  # half a square centimetre
@@ -33,15 +33,17 @@ class Piece:
     part: Part
     zone: Zone
     move: Move
+    is_stump: bool = False
 
 
 def edited(patient: Patient, edits: Edits, move_stumps: bool) -> tuple[Patient, list[Piece]]:
     if patient.fragment is not None and (edits.replace or edits.displaced):
         raise InputError("On a fragment, only defects can be marked. Cut away beforehand what is to be replaced.")
-    outlined = sum((patient.layout.zone(*named, through_wall=True) for named in edits.defects.items()), Zone())
-    removed = sum((patient.layout.zone(*named) for named in edits.replace.items()), Zone())
-    zones = {name: patient.layout.zone(name, mark) for name, mark in edits.displaced.items()}
-    marks = Marks(outlined, removed)
+    marks = Marks(
+        {name: patient.layout.zone(name, mark, through_wall=True) for name, mark in edits.defects.items()},
+        {name: patient.layout.zone(name, mark) for name, mark in edits.replace.items()},
+    )
+    zones, removed = {name: patient.layout.zone(name, mark) for name, mark in edits.displaced.items()}, marks.removed
 
     # Stumps are those of the scan. What a planned resection leaves is in its place.
     pieces = _marked_pieces(patient, zones, marks) if zones else []
@@ -49,10 +51,12 @@ def edited(patient: Patient, edits: Edits, move_stumps: bool) -> tuple[Patient, 
         pieces += _stumps(patient, patient.jaw, removed)
     if removed or pieces:
         moves = [(piece.zone, piece.move.pose) for piece in pieces]
+        for move in moves:
+            marks = replace(marks, replace={name: zone.carried(*move) for name, zone in marks.replace.items()})
         patient = patient.changed(lambda bone: operated(bone, removed, moves), marks)
         cranium, jaw = (part and _unsure_of(part, pieces) for part in (patient.cranium, patient.jaw))
         return replace(patient, cranium=cranium, jaw=jaw), pieces
-    return patient.changed(lambda bone: bone, marks) if outlined else patient, pieces
+    return patient.changed(lambda bone: bone, marks) if marks.defects else patient, pieces
 
 
 def _unsure_of(part: Part, pieces: list[Piece]) -> Part:
@@ -68,7 +72,8 @@ def _unsure_of(part: Part, pieces: list[Piece]) -> Part:
 
 
 def _marked_pieces(patient: Patient, zones: dict[str, Zone], marks: Marks) -> list[Piece]:
-    samples = {name: _samples(name, inside(patient.bone.solid, zone)) for name, zone in zones.items()}
+    left = without(patient.bone.solid, marks.removed)
+    samples = {name: _samples(name, inside(left, zone)) for name, zone in zones.items()}
     rest = patient.changed(lambda bone: operated(bone, sum(zones.values(), marks.removed)), marks)
     pieces = []
     for name, piece in samples.items():
@@ -103,7 +108,7 @@ def _stumps(patient: Patient, jaw: Part, removed: Zone) -> list[Piece]:
         if (mine & sound).sum() >= _LEAST_SAMPLES:
             move = put_back(held, target.only(mine & sound), jaw.model.mean.grow(stump, 4) & ~anchor, ~anchor)
             side = "left" if jaw.model.mean.points[stump, 0].mean() > 0 else "right"
-            pieces += [Piece(f"the {side} stump", jaw, zone, move)] * move.is_sure
+            pieces += [Piece(f"the {side} stump", jaw, zone, move, is_stump=True)] * (move.is_sure and move.fits)
     return pieces
 
 

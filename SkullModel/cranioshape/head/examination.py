@@ -32,8 +32,11 @@ class Examination:
         """After a change to the bone, which leaves the skull where it is."""
         bone = change(replace(self.bone, hardware=self.hardware.mask if self.hardware else None))
         found = _look(model, bone, placed, Location(self.survey.fit, self.survey.rival), marks)
-        dim = self.hardware is not None and self.hardware.dim
-        return replace(_knowing_hardware(model, found, dim), bright_sheet_cm2=self.bright_sheet_cm2)
+        if self.hardware is not None:  # what it hid stays hidden once it is taken out
+            staying = _knowing_hardware(model, found).hardware
+            hardware = replace(self.hardware, bone=bone, occupied=staying.occupied if staying else bone.solid)
+            found = replace(found, survey=hardware.hiding(found.survey), hardware=hardware)
+        return replace(found, bright_sheet_cm2=self.bright_sheet_cm2)
 
     def doubts(self, whole: bool) -> list[str]:
         """With `whole`, also those that matter only for predicting a braincase."""
@@ -87,8 +90,8 @@ def _look(
     return Examination(bone, found, Quality.of(model, anatomy, found))
 
 
-def _knowing_hardware(model: ShapeModel, found: Examination, dim: bool = False) -> Examination:
+def _knowing_hardware(model: ShapeModel, found: Examination) -> Examination:
     if found.bone.hardware is None:
         return found
-    known = Hardware.on(found.bone, found.bone.hardware, Anatomy.of_point_data(model.point_data), found.survey.fit, dim)
+    known = Hardware.on(found.bone, found.bone.hardware, Anatomy.of_point_data(model.point_data), found.survey.fit)
     return replace(found, survey=known.hiding(found.survey), hardware=known)

@@ -37,6 +37,7 @@ class Patient:
     jaw: Part | None = None
     examined: Examination | None = None
     fragment: Fragment | None = None
+    jaw_unassessed: bool = False
 
     @classmethod
     def of(cls, skull: ShapeModel, bone: Bone, placed: Placed) -> Patient:
@@ -54,7 +55,9 @@ class Patient:
                 "If it is a small piece of a cranium, say that it is a fragment"
             )
         cranium = Part("cranium", model, Anatomy.of_point_data(model.point_data), own, examined.survey)
-        return cls(examined.bone, cranium, _jaw_of(skull, cranium, placed), examined)
+        jaw = _jaw_of(skull, cranium, placed)
+        unassessed = jaw is not None and not JawQuality.of(jaw).is_there
+        return cls(examined.bone, cranium, None if unassessed else jaw, examined, jaw_unassessed=unassessed)
 
     @classmethod
     def of_fragment(cls, model: ShapeModel, source: Surface | Bone, placed: Placed) -> Patient:
@@ -73,7 +76,7 @@ class Patient:
         if jaw is not None:
             target = bone.target if cranium is None else beside(cranium.surface, cranium.survey.target)
             jaw = survey_jaw(jaw.model, target, jaw.placed, Location(jaw.survey.fit, jaw.survey.rival), marks)
-        return Patient(bone, cranium, jaw, examined, self.fragment)
+        return replace(self, bone=bone, cranium=cranium, jaw=jaw, examined=examined)
 
     def guided(self, placed: Placed) -> Patient:
         """With each landmark that has no name given to the nearest part. Any that contradicts the bone is refused."""
@@ -92,7 +95,9 @@ class Patient:
     @cached_property
     def layout(self) -> Layout:
         surface, anatomy = join([p.surface for p in self.parts]), Anatomy.joined([p.anatomy for p in self.parts])
-        return Layout(surface, anatomy, self.parts[0].survey.fit.pose.translation)
+        tops = [self.jaw.model.landmarks[f"condylion_{side}"].vertex for side in ("left", "right")] if self.jaw else []
+        condyles = np.array(tops, int) + len(surface.points) - len(self.parts[-1].survey.lost)
+        return Layout(surface, anatomy, self.parts[0].survey.fit.pose.translation, condyles)
 
     @property
     def occupied(self) -> Bone:
@@ -141,5 +146,4 @@ def _jaw_of(skull: ShapeModel, cranium: Part, placed: Placed) -> Part | None:
         return None
     target, own = beside(cranium.surface, survey.target), placed.named_in(joint.mandible.landmarks)
     fit = find_jaw(joint, survey.fit, target, own.correspondences())
-    jaw = None if fit is None else survey_jaw(joint.mandible, target, own, Location(fit, 0.0))
-    return jaw if jaw is not None and JawQuality.of(jaw).is_there else None
+    return None if fit is None else survey_jaw(joint.mandible, target, own, Location(fit, 0.0))

@@ -21,7 +21,9 @@ _SCALES_MM = (8.0, 7.0, 6.0, 5.0, 4.0, 4.0, 3.0, 3.0, 2.5, 2.5, 2.0, 2.0)
 _SHIFTED_STARTS_MM = 6.0
 _SAMPLES, _OBSERVATIONS, _NOISE_MM = 1200, 350, 0.35
 _SLIDE_MM = 0.3  # per axis, what matching leaves beyond the posterior; from zygomas of the training skulls
-_SURELY_MOVED = 22.5  # chi squared with 6 degrees of freedom, at one in a thousand
+_LEAST_MATCHED = 0.45  # the rest of a piece's surface is broken faces and the lining of sinuses
+_JAW_WIDENING = 2.0  # stumps in their place depart by twice the variance that 27 subjects have taught
+_SURELY_MOVED = 12.6  # chi squared with 6 degrees of freedom, at 5 %
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,12 @@ class Move:
         return self.pose.apply(self.centre) - self.centre
 
     @property
+    def fits(self) -> bool:
+        return self.matched >= _LEAST_MATCHED
+
+    @property
     def is_sure(self) -> bool:
-        """Whether the piece cannot be in its place already."""
+        """Whether the piece is unlikely to be in its place already."""
         motion = np.concatenate([self.turn, self.shift])
         return bool(motion @ np.linalg.solve(self.covariance, motion) > _SURELY_MOVED)
 
@@ -69,7 +75,9 @@ def put_back(part: Part, piece: Samples, room: Flags, unseen: Flags | None = Non
     pose = tried[np.argmax([score * (1 if number else 1.05) for number, (score, _) in enumerate(tried)])][1]
     for _ in range(6):
         pose, covariance = _likeliest(belief, sites, home, points, normals, pose)
-    covariance = covariance + np.diag(np.repeat([0, _SLIDE_MM**2], 3))
+    covariance = covariance * (_JAW_WIDENING if part.name == "mandible" else 1) + np.diag(
+        np.repeat([0, _SLIDE_MM**2], 3)
+    )
     index, gaps = match(pose.apply(points), pose.turn(normals), home, 4.0)
     turned = np.kron(np.eye(2), frame.rotation)
     return Move(

@@ -18,7 +18,7 @@ from cranioshape.head.plan import Plan, Repair
 
 NOTABLE_HOLE_MM2 = 50.0
 UNCERTAIN_SD_MM = 3.0
-_LEAST_PIECE_MATCHED = 0.45  # the rest of a piece's surface is broken faces and the lining of sinuses
+_LEAST_CONTACT_MM2 = 20.0
 
 
 def describe(plan: Plan, implant: Implant, number: int) -> dict[str, Any]:
@@ -61,8 +61,17 @@ def describe_piece(piece: Piece) -> dict[str, Any]:
 def plan_doubts(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
     """Reasons not to trust implants and moves, however good the fit."""
     doubts = [doubt for repair in plan.repairs for doubt in _repair_doubts(plan, repair)]
+    shells, marks = [implant.shell.points for implant in numbers], plan.parts[0].survey.marks
+    doubts += [
+        f"No implant was made for {name}: no bone is missing there, or it lies beside the skull."
+        for name, zone in (*marks.defects.items(), *marks.replace.items())
+        if not any(zone.depth(points).max() > 0 for points in shells)
+    ]
     for implant in plan.implants:
         target = plan.part_of(implant).survey.target
+        contact = implant.shell.areas @ (plan.bone.solid.depth_at(implant.shell.points) > -0.5)
+        if implant.site != "face" and contact < _LEAST_CONTACT_MM2:
+            doubts.append(f"Implant {numbers[implant]} meets no bone. An outline must reach the defect's rim.")
         if implant.site == "vault" and not target.scanned(implant.shell.points[implant.inner], 1.0).all():
             doubts.append(
                 f"The end of the scan cuts right through implant {numbers[implant]}, so it does not close its defect. "
@@ -72,7 +81,7 @@ def plan_doubts(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
         f"Once moved, only {piece.move.matched:.0%} of {piece.name} lies on the predicted surface. "
         "If it is more than one piece, mark each on its own."
         for piece in plan.pieces
-        if piece.move.matched < _LEAST_PIECE_MATCHED
+        if not piece.move.fits
     ]
 
 
@@ -84,8 +93,10 @@ def _repair_doubts(plan: Plan, repair: Repair) -> list[str]:
     distance, _ = cKDTree(solid, balanced_tree=False).query(surface.points[holes], distance_upper_bound=3.0)
     if areas @ np.isinf(distance) > max(NOTABLE_HOLE_MM2, 0.1 * areas @ ~part.anatomy.wall[holes]):
         doubts.append(f"The {part.name} has a defect, but no implant could be made that closes all of it.")
-    elif not repair.implants:
-        doubts.append(f"No implant could be made for the {part.name}. Bone that is there must be marked to replace.")
+    elif not repair.implants and not all(hole.marked for hole in part.survey.defects):
+        doubts.append(f"The {part.name} has a defect, but no implant could be made for it.")
+    if part.unseen is not None and (seen := np.mean(~part.unseen[part.anatomy.wall & ~part.anatomy.inner])) < 0.4:
+        doubts.append(f"Only {seen:.0%} of the braincase is there to predict an implant from.")
     if bone.undecided is not None:
         inside_wall = part.anatomy.middle(surface.points, surface.normals)[holes]
         if areas @ bone.undecided[bone.grid.nearest(inside_wall)] > NOTABLE_HOLE_MM2:
@@ -110,6 +121,10 @@ def cautions(plan: Plan, numbers: Mapping[Implant, int]) -> list[str]:
     if plan.pieces:
         names = ", ".join(piece.name for piece in plan.pieces)
         notes.append(f"The result shows the bone with {names} put back. Implants fit only after that move.")
+    if any(piece.is_stump for piece in plan.pieces):
+        notes.append(
+            "An uneven mandible can pass for a displaced one. If a plate holds the stumps, keep them as scanned."
+        )
     return notes
 
 
@@ -141,6 +156,13 @@ def _left_alone(part: Part, completed: bool) -> list[str]:
                 f"narrow or under {SMALLEST_DEFECT_MM2 / 100:g} cm², a burr hole, a suture and bone too thin for the "
                 "scanner look alike. Mark it to close it."
             )
+    if survey.left_open > NOTABLE_HOLE_MM2:
+        notes.append(f"{survey.left_open / 100:.1f} cm² of a defect lie outside its outline, and stay open.")
+    if part.name == "mandible" and (share := np.mean(~survey.target.scanned(survey.fit.points))) > 0.1:
+        notes.append(
+            f"{share:.0%} of the mandible lies beyond the end of the scan, and was not assessed. "
+            "If a mask was cropped to its bone, use the whole of it."
+        )
     if part.fontanelles:
         notes.append(f"Gaps that were taken for fontanelles were left open: {part.fontanelles}. Mark one to close it.")
     if (sheets := survey.sheets & ~survey.lost).any():

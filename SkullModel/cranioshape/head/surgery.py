@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cranioshape.arrays import Floats
+from cranioshape.errors import InputError
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
@@ -17,11 +18,15 @@ _EMPTY_MM = 0.9  # bone that is taken away leaves a field as low as it is this f
 
 def operated(bone: Bone, removed: Zone, moved: Sequence[tuple[Zone, Pose]] = ()) -> Bone:
     """Without what lies in `removed`, and with what lies in each other zone moved by its pose."""
-    solid = without(bone.solid, sum((zone for zone, _ in moved), removed))
+    left = without(bone.solid, removed)
+    solid = without(left, sum((zone for zone, _ in moved), Zone()))
     for zone, pose in moved:
-        solid = _with_piece(solid, inside(bone.solid, zone), pose)
+        solid = _with_piece(solid, inside(left, zone), pose)
     surface = solid.field.isosurface(solid.level)
-    target = target_of(solid, surface, bone.target.edges[:0]).ended_at(bone.target.edges)
+    try:
+        target = target_of(solid, surface, bone.target.edges[:0]).ended_at(bone.target.edges)
+    except InputError:
+        raise InputError("The marks leave too little bone to predict from. Mark less, or the smaller piece.") from None
     hardware = bone.hardware
     if hardware is not None:
         points = hardware.grid.to_world(np.argwhere(hardware.values))
@@ -38,6 +43,8 @@ def closed_off(bone: Bone) -> Bone:
 
 
 def without(solid: Solid, zone: Zone) -> Solid:
+    if not zone:
+        return solid
     whole = Volume(solid.field.values.copy(), solid.field.grid)
     for field in zone.fields:
         crop = whole.crop(whole.grid.box_around(field.grid.corners, 0.0))

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.matching import fit_surface
+from cranioshape.fitting.matching import fit_surface, match
 from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import surface_offsets
-from cranioshape.fitting.target import SAMPLE_AREA_MM2, Target
+from cranioshape.fitting.target import FLAT_CUT_AREA_MM2, SAMPLE_AREA_MM2, Target
 from cranioshape.geometry.surface import spread
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
@@ -46,6 +47,8 @@ class Survey:
     defects: list[Hole]
     small_holes: list[Hole]
     marks: Marks = UNMARKED
+    left_open: float = 0.0
+    """How much of the defects that were found lies outside the outlines that took their place, in mm²."""
 
     @property
     def points(self) -> Floats:
@@ -75,8 +78,11 @@ class Survey:
         inside, outlined = (depth > -_MARK_MM) & outer, marks.outlined.depth(self.fit.points) > 0
         marked = [replace(hole, marked=True) for hole in holes_among(shape, inside, inside & (depth > 0))]
         found = [hole for hole in self.defects if not (hole.vertices & outlined).any()]
+        left_open = sum(shape.areas @ (hole.core & ~inside) for hole in self.defects if hole not in found)
+        # Surface that taking bone out has made is not the patient's.
+        target = self.target.only(marks.removed.depth(self.target.points) < -_MARK_MM)
         lost = self.lost | shape.grow(depth > -_MARK_MM)
-        return replace(self, lost=lost, defects=found + marked, marks=marks)
+        return replace(self, target=target, lost=lost, defects=found + marked, marks=marks, left_open=float(left_open))
 
 
 def survey(
@@ -89,6 +95,8 @@ def survey(
 ) -> Survey:
     """Without a `start`, the braincase is searched for."""
     cuts, landmarks = bone.target.flat_cuts(), placed.correspondences()
+    if len(cuts) and bone.kind == "mesh":  # a second cut has less to go through
+        cuts = bone.target.flat_faces(FLAT_CUT_AREA_MM2 / 2 / SAMPLE_AREA_MM2)
     uncut = bone.target.ended_at(cuts)
     location = start or locate(model.mean, model.modes, uncut, placed.pose(model.mean))
     sites = spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0))
@@ -114,7 +122,15 @@ def ended_below(target: Target, fit: Fit, above_too: bool = False) -> Target:
     upward = cuts[:, :3] @ fit.pose.rotation[:, 2]
     level = (upward < -0.7) | (above_too & (upward > 0.7))
     inside = fit.points[target.scanned(fit.points)]
-    return target.ended_at(cuts[level & ((inside @ cuts[:, :3].T + cuts[:, 3]).max(0, initial=0) > _OVERHANG_MM)])
+    cuts = cuts[level & ((inside @ cuts[:, :3].T + cuts[:, 3]).max(0, initial=0) > _OVERHANG_MM)]
+    if not len(cuts):
+        return target
+    # The side of half a mandible is flat too, and the other half passes it. But the fit lies on it.
+    own, areas = Samples(fit.points, fit.normals, cuts[:0], spacing=1.5), []
+    for cut in cuts:
+        face = target.only(target.on_or_beyond(target.points, cut[None]) & (target.normals @ cut[:3] > 0.85))
+        areas.append(SAMPLE_AREA_MM2 * np.sum(match(face.points, face.normals, own, 3.0)[1] > 2.5))
+    return target.ended_at(cuts[np.array(areas) > _SMALL_CUT_MM2 / 2])
 
 
 def _ends_scan(cuts: Floats, fit: Fit, bone: Bone) -> Flags:

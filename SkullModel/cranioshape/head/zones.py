@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.errors import InputError
+from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.distance import enclosed, signed_distance
 from cranioshape.geometry.surface import Surface, dot, nearby_weights, tangents, unit
 from cranioshape.geometry.volume import Grid, Volume, bounding_box
@@ -18,13 +19,15 @@ from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.edits import Mark, Outline, Resection
 from cranioshape.head.reference import BONES
+from cranioshape.head.resection import Resected
 
 FAR_MM = 3.0  # a zone's depth is known this far to either side of its border
 _VOXEL_MM, _FINE_MM = 1.5, 0.5
 _GROWTH_MM = 0.6  # a segment ends a little short of the bone's faintest voxels
 _SLACK_MM = 1.5  # a painted defect is taken this much wider
 _TUMOUR_MM, _TEETH_MM = 30.0, 20.0  # how far from the normal surface marked bone may reach
-_OFF_BONE_MM, _SAME_CUT_MM = 15.0, 25.0
+_OFF_BONE_MM = 15.0
+_CUT_RINGS = 6  # a plane bounds a resection this far along the mesh from where it cuts
 _THICK_FACE_MM, _THIN_FACE_MM = 16.0, 4.0
 _THICK_BONES = [BONES.index(name) for name in ("zygomatic", "frontal", "temporal", "occipital", "mandible")]
 
@@ -47,16 +50,33 @@ class Zone:
             np.maximum(depth, field.at(points), out=depth)
         return depth
 
+    def carried(self, piece: Zone, pose: Pose) -> Zone:
+        """With what of it lies in a piece moved by the piece's pose."""
+        fields = []
+        for field in self.fields:
+            grid, within = field.grid, piece.depth(field.grid.points).reshape(field.grid.shape)
+            moved = Grid(grid.shape, pose.apply(grid.origin), pose.turn(grid.steps))
+            fields += [Volume(np.minimum(field.values, -within), grid), Volume(np.minimum(field.values, within), moved)]
+        return Zone(tuple(field for field in fields if field.values.max() > -FAR_MM))
+
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """Where the user has `outlined` a defect, and where bone was `removed`."""
+    """Where the user has outlined defects and where bone was taken out, by the marks' names."""
 
-    outlined: Zone = Zone()
-    removed: Zone = Zone()
+    defects: Mapping[str, Zone]
+    replace: Mapping[str, Zone]
+
+    @property
+    def outlined(self) -> Zone:
+        return sum(self.defects.values(), Zone())
+
+    @property
+    def removed(self) -> Zone:
+        return sum(self.replace.values(), Zone())
 
 
-UNMARKED = Marks()
+UNMARKED = Marks({}, {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +86,8 @@ class Layout:
     surface: Surface
     anatomy: Anatomy
     centre: Floats
+    condyles: Indices
+    """Their vertices, if there is a mandible."""
 
     def zone(self, name: str, mark: Mark, through_wall: bool = False) -> Zone:
         """With `through_wall`, a mask stands for all of the wall in which it lies."""
@@ -121,6 +143,10 @@ class Layout:
         spanned = np.cross(curve - middle, np.roll(curve, -1, axis=0) - middle).sum(0)
         axis = unit(spanned) * (1 if spanned @ surface.normals[under].sum(0) > 0 else -1)
         lateral = _cone(name, curve, self.centre if on_vault else middle - 1000 * axis, axis)
+        if abs(axis @ unit(surface.normals[under].sum(0))) < 0.4:
+            raise InputError(
+                f"{name} stands on edge in the bone, as if drawn in one slice. Draw it on the surface in 3D."
+            )
 
         inside = lateral(surface.points) > -FAR_MM
         rays = unit(surface.points - self.centre) if on_vault else axis
@@ -136,43 +162,17 @@ class Layout:
         return self._near(wall, _TUMOUR_MM, lambda points, _: lateral(points))
 
     def _resected(self, name: str, resection: Resection) -> Zone:
-        surface, jaw = self.surface, self.anatomy.bone == BONES.index("mandible")
-        if not jaw.any():
+        surface = self.surface
+        if not len(self.condyles):
             raise InputError(f"{name} is for a mandible, and none was found in the input.")
-        origins, normals = resection.planes.swapaxes(0, 1)
-        heights = dot(surface.points[:, None] - origins, normals)
-        cuts = [_cut(name, surface, jaw, *plane) for plane in zip(heights.T, origins, strict=True)]
-        patches, borders = surface.patches(jaw & ~np.any(cuts, axis=0)), [surface.grow(cut) & ~cut for cut in cuts]
-        if len(cuts) == 1:
-            segment = np.isin(patches, patches[borders[0] & (heights[:, 0] > 0)])
-        else:
-            between = [p for p in np.intersect1d(patches[borders[0]], patches[borders[1]]) if p >= 0]
-            if not between:
-                raise InputError(
-                    f"No bone lies between the planes of {name}. Each must cut right through the mandible."
-                )
-            gaps = [np.linalg.norm(surface.points[patches == p].mean(0) - origins.mean(0)) for p in between]
-            segment = patches == between[np.argmin(gaps)]
-        ahead = np.array([heights[border & segment, place].mean() for place, border in enumerate(borders)])
-        if any(np.ptp(np.sign(heights[border & segment, place])) for place, border in enumerate(borders)):
-            raise InputError(f"A plane of {name} does not cut right through the mandible. Move or turn it.")
-        step = np.sqrt(2 * surface.areas[jaw].mean())
-        near = np.column_stack([surface.grow(cut, int((resection.margin_mm + 10) / step * 1.7)) for cut in cuts])
+        segment = Resected.between(name, surface, self.condyles, resection.planes).widened(resection.margin_mm)
+        near = np.column_stack([surface.grow(cut, _CUT_RINGS) for cut in segment.cuts])
+        origins, normals = segment.planes.swapaxes(0, 1)
 
         def depth(points: Floats, vertex: Indices) -> Floats:
-            sides = dot(points[:, None] - origins, normals) * np.sign(ahead) + resection.margin_mm
-            return np.where(near[vertex], sides, FAR_MM).min(1)
+            return np.where(near[vertex], dot(points[:, None] - origins, normals), FAR_MM).min(1)
 
-        return self._near(segment | near.any(1), _TEETH_MM, depth)
-
-
-def _cut(name: str, surface: Surface, jaw: Flags, heights: Floats, origin: Floats) -> Flags:
-    """The rings of vertices at which a plane parts the mandible near its origin, and not the other side."""
-    crossing = jaw & surface.grow(heights > 0) & surface.grow(heights <= 0)
-    gaps, rings = np.where(crossing, np.linalg.norm(surface.points - origin, axis=1), np.inf), surface.patches(crossing)
-    if gaps.min() > _SAME_CUT_MM:
-        raise InputError(f"A plane of {name} misses the mandible. Put its centre on the bone.")
-    return np.isin(rings, rings[gaps < min(gaps.min() + 10, _SAME_CUT_MM)])
+        return self._near(segment.vertices | near.any(1), _TEETH_MM, depth)
 
 
 def _cone(name: str, curve: Floats, apex: Floats, axis: Floats) -> Callable[[Floats], Floats]:

@@ -39,6 +39,8 @@ def report_of(
     warnings = cautions(plan, numbers)
     if patient.examined is not None and patient.examined.hardware is not None:
         warnings.append("Metal or a shunt was found and left out of the bone. Check any rim that lies under it.")
+    if patient.jaw_unassessed:
+        warnings.append("There is too little of a mandible, or it fits too poorly, to be assessed.")
     if "mandible" in [repair.part.name for repair in plan.repairs] + [piece.part.name for piece in plan.pieces]:
         warnings += _joints(skull, plan)
     if unused := ", ".join(repr(label) for label, use in uses.items() if use == "unused"):
@@ -83,7 +85,10 @@ def _joints(skull: ShapeModel, plan: Plan) -> list[str]:
     if skull.joint is not None and len(plan.parts) > 1:
         hinge, (cranium, jaw) = skull.joint.hinge, plan.surfaces
         gaps = jaw.points[hinge.pins[:2]] - cranium.points[hinge.sockets[:2]] - plan.upright.turn(hinge.gaps[:2])
-        for side, gap in zip(("left", "right"), np.linalg.norm(gaps, axis=1), strict=True):
+        planned = plan.parts[1].survey.lost[hinge.pins[:2]] | any(
+            piece.part.name == "mandible" for piece in plan.pieces
+        )
+        for side, gap in zip(("left", "right"), np.linalg.norm(gaps, axis=1) * planned, strict=True):
             if gap > _OFF_SOCKET_MM:
                 notes.append(f"In this result the {side} condyle lies {gap:.0f} mm from its place in the socket.")
     return notes

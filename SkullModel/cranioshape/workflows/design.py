@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from cranioshape.checks import require_kind
 from cranioshape.errors import InputError
 from cranioshape.geometry.volume import Grid
@@ -43,11 +41,8 @@ def design(
 
     tell(0.65, "Restoring the skull")
     shells = {entry["label"]: implant.shell for entry, implant in zip(entries, plan.implants, strict=True)}
-    grid = Grid.of(reconstruction.implant_mask) if plan.bone.kind == "mesh" else plan.bone.grid
+    grid = Grid.of(reconstruction.implant_mask)
     surface, labels = restored_surface(skull, list(shells.values())), restored_labels(skull, shells, grid)
-    for entry, shell in zip(entries, shells.values(), strict=True):
-        if np.mean(~grid.holds(shell.points)) > 0.01:
-            warnings.append(f"Implant {entry['number']} reaches beyond the scan, so the label map lacks a part of it.")
 
     tell(0.9, "Drawing the pictures")
     report = reconstruction.report | {

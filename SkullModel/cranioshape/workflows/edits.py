@@ -77,7 +77,8 @@ def _read(name: str, region: Region, by_label: bool) -> dict[str, Mark]:
     if loaded.GetDimension() != 3:
         raise InputError(f"The image of {name} is not 3D. Give a mask of the scan.")
     if described := segments_in(loaded):
-        groups = {each.name: [each] for each in described} if by_label else {"": described}
+        named = {f"segment {number} ({each.name})": [each] for number, each in enumerate(described, 1)}
+        groups = named if by_label else {"": described}
         return {label: _flags(merged(loaded, [(each, 1) for each in group])) for label, group in groups.items()}
     volume = Volume.of(loaded)
     labels = np.unique(volume.values[volume.values != 0])
