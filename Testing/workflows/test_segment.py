@@ -116,7 +116,7 @@ def test_given_landmarks_are_kept_and_swapped_sides_are_refused(head, result, sk
     assert np.allclose(guided.landmarks["nasion"], given["Nasion"])
     assert guided.report["landmarks"]["gonion_left"]["source"] == "user"
     assert "'F-1'" in guided.report["warnings"][-1]
-    with pytest.raises(InputError, match=r"zygion_left.*its side"):
+    with pytest.raises(InputError, match=r"zygion_left.*other side of the head"):
         cranioshape.segment(head[0], model=skull, landmarks={"zygion_left": result.landmarks["zygion_right"]})
 
 

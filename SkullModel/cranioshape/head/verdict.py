@@ -48,6 +48,8 @@ class Quality:
     """The share of the scanned, intact wall that lies within `MATCH_MM` of the fit."""
     base_matched: float
     """The same for the base and the face, which tell a skull from any other round shell."""
+    base_found: float
+    """The same with their defects counted as misses, since anything is a skull with most of its face lost."""
     base_scanned: float
     """The share of the base and the face that lies inside the scan."""
     wall_seen: float
@@ -70,8 +72,8 @@ class Quality:
     @classmethod
     def of(cls, model: ShapeModel, anatomy: Anatomy, survey: Survey) -> "Quality":
         fit, areas = survey.fit, model.mean.areas
-        expected = survey.target.scanned(fit.points, 3.0) & ~survey.lost & (anatomy.bare_rate < RELIABLE_RATE)
-        gaps = np.abs(survey.offsets)
+        usual = survey.target.scanned(fit.points, 3.0) & (anatomy.bare_rate < RELIABLE_RATE)
+        expected, gaps = usual & ~survey.lost, np.abs(survey.offsets)
         matched, found = expected & (gaps < MATCH_MM), expected & anatomy.wall & np.isfinite(gaps)
 
         x, y, _ = model.mean.points.T
@@ -84,6 +86,7 @@ class Quality:
             error_mm=float(gaps[found] @ areas[found] / max(areas[found].sum(), 1.0)),
             wall_matched=share(matched, expected & anatomy.wall),
             base_matched=share(matched, expected & ~anatomy.wall),
+            base_found=share(matched, usual & ~anatomy.wall),
             base_scanned=share(expected, ~anatomy.wall),
             wall_seen=share(matched, anatomy.wall),
             rival_pose=survey.rival,
@@ -97,14 +100,15 @@ class Quality:
     @property
     def is_skull(self) -> bool:
         # Without a base to go by, a vault differs from any other shell only in that one pose stands out.
-        one_pose = self.rival_pose < CLOSEST_RIVAL
-        anatomical = self.base_matched > (0.2 if one_pose else 0.3) if self.base_scanned > LEAST_BASE else one_pose
-        return anatomical and self.wall_seen > 0.15 and self.wall_matched > 0.35
+        anatomical = self.base_found > 0.2 if self.base_scanned > LEAST_BASE else self.rival_pose < CLOSEST_RIVAL
+        any_shell = self.rival_pose >= CLOSEST_RIVAL and abs(self.size_sd) > ODDEST_SIZE_SD
+        return anatomical and not any_shell and self.wall_seen > 0.15 and self.wall_matched > 0.35
 
     @property
     def is_face(self) -> bool:
         """Whether a scan with little of the braincase has enough of the base and the face to stand for a skull."""
-        return self.base_scanned > LEAST_BASE and self.base_matched > 0.4 and self.rival_pose < CLOSEST_RIVAL
+        matches = self.base_matched > 0.4 and self.base_found > 0.25
+        return self.base_scanned > LEAST_BASE and matches and self.rival_pose < CLOSEST_RIVAL
 
     def doubts(self) -> list[str]:
         """Each reason not to trust the fit, as a sentence."""
