@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Set up .venv with the library versions of Slicer 5.12, and run the tests. Arguments go to pytest.
+# Run the core's tests on the latest libraries, in .venv, and meanwhile the scene's on the Python and the libraries of
+# Slicer 5.12, in .venv-5.12. Options go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,6 +14,17 @@ if command -v dpkg >/dev/null && ! dpkg -s "${packages[@]}" >/dev/null 2>&1; the
   $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"
 fi
 
-[ -d .venv ] || python3 -m venv .venv
-.venv/bin/python -m pip install --quiet --editable ".[test]"
-.venv/bin/python -m pytest "$@"
+bash Tools/environment.sh .venv test
+
+export OPENBLAS_NUM_THREADS=1 # the tests are parallel already, and spinning threads would slow them tenfold
+# glibc keeps the memory of large arrays for the next ones. Asking the kernel for it anew took a fifth of the time.
+export GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=2000000000
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+{ bash Tools/environment.sh .venv-5.12 test-slicer-5-12 3.12 && .venv-5.12/bin/python -m pytest Testing/scene "$@"; } >"$log" 2>&1 &
+scene=$!
+status=0
+.venv/bin/python -m pytest --ignore Testing/scene -n 2 --dist loadfile --no-loadscope-reorder "$@" || status=$?
+wait "$scene" || status=$?
+cat "$log"
+exit "$status"

@@ -17,7 +17,6 @@ chosen=(
   Testing/building/test_build.py::test_a_bone_of_a_few_millimetres_is_learned_too
 )
 
-[ -d .venv-5.10 ] || python3 -m venv .venv-5.10
-.venv-5.10/bin/python -m pip install --quiet --no-compile --editable ".[test-slicer-5-10]"
+bash Tools/environment.sh .venv-5.10 test-slicer-5-10 3.12
 [ $# -gt 0 ] || set -- -q "${chosen[@]}"
 .venv-5.10/bin/python -m pytest "$@"

@@ -1,9 +1,9 @@
 """Names for the kinds of array in signatures. Docstrings give the shapes."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[Any]
-Flags: TypeAlias = NDArray[Any]
+type Floats = NDArray[Any]
+type Indices = NDArray[Any]
+type Flags = NDArray[Any]

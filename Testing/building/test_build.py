@@ -191,6 +191,7 @@ def test_only_what_changed_is_redone_and_nothing_stays_of_a_removed_case(tidy, t
     assert "scores" not in again.model.info, "a reference does not pass its subjects on"
 
 
+@pytest.mark.slow
 def test_a_killed_build_resumes_to_the_same_model(tidy, tmp_path):
     def command(name):
         return [sys.executable, "-m", "cranioshape", "build", tidy[0], "-o", tmp_path / name, "--reference", tidy[1]]
@@ -208,6 +209,7 @@ def test_a_killed_build_resumes_to_the_same_model(tidy, tmp_path):
     assert [file.stat().st_mtime_ns for file in done] == stamps
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_does_the_work(tidy, tmp_path, capsys):
     distributed = pytest.importorskip("distributed")
     arguments = ["build", str(tidy[0]), "--reference", str(tidy[1]), "-o"]
@@ -221,6 +223,7 @@ def test_a_dask_cluster_does_the_work(tidy, tmp_path, capsys):
     assert cranioshape.load_model(tmp_path / "dask.npz").rank >= 4
 
 
+@pytest.mark.slow
 def test_size_can_be_removed(tidy):
     for seed, size in enumerate((0.92, 0.96, 1.0, 1.04, 1.08)):
         cranioshape.write_mesh(tidy[0] / f"{seed}.vtp", bone(seed).moved_to(bone(seed).points * size))

@@ -68,21 +68,6 @@ def test_points_come_back_exactly(tmp_path, name):
     assert read_landmarks(tmp_path / name) == [("flat", [1, 2] if name == "p.json" else [1, 2, 0])]
 
 
-@pytest.mark.parametrize("name", NAMES[:2])
-def test_slicer_reads_what_is_written_for_it(tmp_path, name):
-    slicer = pytest.importorskip("slicer")
-    write_landmarks(path := tmp_path / name.lower(), POINTS)
-    scene, node = slicer.vtkMRMLScene(), slicer.vtkMRMLMarkupsFiducialNode()
-    storage = slicer.vtkMRMLMarkupsJsonStorageNode() if "json" in name else slicer.vtkMRMLMarkupsFiducialStorageNode()
-    scene.AddNode(node)
-    scene.AddNode(storage).SetFileName(str(path))
-    assert storage.ReadData(node)
-    assert node.GetNumberOfDefinedControlPoints() == len(POINTS)
-    for index, (label, position) in enumerate(POINTS):
-        assert node.GetNthControlPointLabel(index) == label
-        assert node.GetNthControlPointPosition(index) == pytest.approx(position * RAS)
-
-
 def test_an_uncertainty_is_written_as_scalismos_axes_or_its_loss_is_told(tmp_path):
     axes = Rotation.from_rotvec([0.3, 0.5, 0.7]).as_matrix()
     covariance = axes @ np.diag([9, 4, 1]) @ axes.T

@@ -59,6 +59,7 @@ def build(ui):
     user.wait_until(lambda: ui.buildButton.enabled)
 
 
+@pytest.mark.slow
 def test_a_cancelled_build_resumes_and_its_model_and_cases_are_shown(app, panel, tmp_path, browser, reopen):
     ui, work = panel.builder.ui, tmp_path / "new.build"
     user.press(ui.buildButton)

@@ -70,6 +70,7 @@ def erase_half_of_a_bone(result):
     slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, result.segmentation, key, result.scan)
 
 
+@pytest.mark.slow
 def test_an_mr_under_transforms_from_click_to_implant(app, load, case, tmp_path):
     scan = load(mr_from(*ct_around(case.defective | case.implant, case.defective, spacing=1.2)), "<b>T1</b>")
     moved = scenery.put_under_transforms(scan)

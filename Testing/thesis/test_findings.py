@@ -68,6 +68,7 @@ def test_labels_transfer(found):
     assert f["lowest Dice, unmoved"] + 0.05 < f["lowest Dice, global"] < 0.88 < f["lowest Dice, local"]
 
 
+@pytest.mark.slow
 def test_local_beats_global_fitting(found):
     f = found(models.local_fitting)
     assert f["local"] < f["global"] / 2

@@ -105,6 +105,7 @@ def test_a_deformation_model_is_fitted_to_an_image(dimension, tmp_path):
         assert mean_gap(result.warp(points), truth(points)) < 0.2
 
 
+@pytest.mark.slow
 def test_local_fitting_halves_the_error_on_a_real_skull(shared, model):
     image = sitk.ReadImage(shared / "data/skullfix/validation/complete/043.nrrd")
     bone, wall = measures.mask_surface(image), model.point_data["wall"] > 0

@@ -52,6 +52,7 @@ def test_thin_bone_is_apart_from_measured_bone_and_less_sure(frontal):
     assert result.point_arrays["sd_mm"][filled].min() > 2 * np.median(result.point_arrays["sd_mm"][~filled])
 
 
+@pytest.mark.slow
 def test_a_cone_beam_of_the_face_agrees_with_the_ct(frontal, skull):
     ct, first = frontal
     scan = scans.cone_beam(ct, first.frankfort.inverse().apply([0, -45, -10]), 150, 110)
@@ -61,6 +62,7 @@ def test_a_cone_beam_of_the_face_agrees_with_the_ct(frontal, skull):
     assert np.median(against.landmark_shifts(result, first)) < 1.5
 
 
+@pytest.mark.slow
 def test_a_synthetic_t1_keeps_the_defect_and_gives_no_stl(frontal, skull, tmp_path):
     ct, first = frontal
     sitk.WriteImage(scans.mr_from(scans.regridded(ct, 1.0, outside=-1000), seed=1), tmp_path / "t1.nii")
@@ -104,6 +106,7 @@ def test_a_t1_s_vault_is_found_and_a_spoilt_copy_agrees(shared, colin, skull):
     assert np.median(copy.point_arrays["sd_mm"][against.in_vault(copy)(copy.surface.points)]) > np.median(sd[vault])
 
 
+@pytest.mark.slow
 def test_a_t1_s_mandible_is_found_and_a_resection_stays_open(shared, skull):
     image = sitk.ReadImage(shared / "data/mr/fnndsc_T1.nii.gz")
     first = cranioshape.segment(image, model=skull)

@@ -23,7 +23,7 @@ def assert_sound(folder, shells=1):
     assert min(solid["shell_volumes"]) > 0
 
 
-@pytest.mark.parametrize("kind", ["skullfix", "hemicraniectomy"])
+@pytest.mark.parametrize("kind", ["skullfix", pytest.param("hemicraniectomy", marks=pytest.mark.slow)])
 def test_an_implant_matches_the_truth_and_meets_the_rim(shared, validation, tmp_path, kind):
     defective, implant = validation("defective", "043"), validation("implant", "043")  # it has a rotated header
     if kind != "skullfix":
@@ -121,6 +121,7 @@ def test_a_zygoma_and_an_outlined_orbital_floor_are_restored_around_an_open_sinu
 
 
 @pytest.mark.parametrize(("factors", "words"), [(0.75, "smaller than"), ((0.8, 1.2, 1.0), "shape is unlike")])
+@pytest.mark.slow
 def test_a_skull_unlike_the_population_is_unreliable(validation, factors, words):
     result = cranioshape.reconstruct(scaled(validation("defective", "008"), factors))
     assert result.status == "unreliable"
@@ -134,6 +135,7 @@ def test_a_skull_unlike_the_population_is_unreliable(validation, factors, words)
         "skullfix/validation/implant/003.nrrd",
     ],
 )
+@pytest.mark.slow
 def test_other_anatomy_is_no_skull(shared, file):
     with pytest.raises(cranioshape.InputError, match="No skull was found"):
         cranioshape.reconstruct(shared / "data" / file)

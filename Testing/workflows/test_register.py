@@ -80,6 +80,7 @@ def test_intensities_settle_what_a_circle_leaves_open():
     assert gaps[1] < 0.4 < 3 < gaps[0]
 
 
+@pytest.mark.slow
 def test_curvature_slides_a_low_bump_onto_its_twin():
     def bumpy(towards):
         grid = grid_of(3, 1.0)

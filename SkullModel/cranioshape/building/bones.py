@@ -92,8 +92,8 @@ def _alone(model: ShapeModel, thing: Thing, landmarks: LandmarkPairs, one_sided:
     two_sided = mean.is_open or (thing.mesh is not None and thing.mesh.is_open)
     found = _best(fitting, two_sided)
     if one_sided and not len(landmarks):
-        flipped = {"points": target.points * FLIP_X, "normals": target.normals * FLIP_X}
-        mirrored = replace(target, edges=target.edges * [*FLIP_X, 1], **flipped)
+        points, normals = target.points * FLIP_X, target.normals * FLIP_X
+        mirrored = replace(target, points=points, normals=normals, edges=target.edges * [*FLIP_X, 1])
         if _OTHER_SIDE * _best(replace(fitting, target=mirrored), two_sided).cost < found.cost:
             raise InputError("Its mirror image fits far better, so it is from the other side. Mirror it first.")
     return found

@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, Executor, Future
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import IO, Any, ParamSpec, TypeVar, cast
+from typing import IO, Any, cast
 
 BYTES_PER_WORKER = 2e9  # about the peak of one thin-slice head CT
 _SINGLE_THREADED = (
@@ -26,9 +26,6 @@ _SINGLE_THREADED = (
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _READY = b"CranioShape worker ready\n"
-
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 
 class WorkerDied(RuntimeError):
@@ -54,8 +51,8 @@ class Workers(Executor):
         self._lock = threading.Lock()
         self._closed = self._cancelled = False
 
-    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
-        future = Future[_T]()
+    def submit[**P, T](self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future = Future[T]()
         with self._lock:
             if self._closed:
                 raise RuntimeError("cannot schedule new futures after shutdown")

@@ -20,7 +20,8 @@ class Conditioned(Kernel):
     def __init__(self, kernel: Kernel, nodes: Floats, seen: Observations) -> None:
         self.kernel, self.nodes, self.components = kernel, nodes, seen.directions.shape[1]
         self._axes = seen.directions.reshape(len(nodes), self.components, self.components)
-        values, noise = seen.values.reshape(len(nodes), -1), seen.variances.reshape(len(nodes), -1)
+        values: Floats = seen.values.reshape(len(nodes), -1)
+        noise: Floats = seen.variances.reshape(len(nodes), -1)
         # Components that share their prior and their noise share one regression, of a c-th of the size.
         self._alike = kernel.diagonal(nodes[:1]).ndim == 1 and bool((noise == noise[:, :1]).all())
         require_small(len(nodes) if self._alike else len(seen), "Call low_rank() first.")

@@ -66,7 +66,8 @@ class Prediction:
 
     def sample(self, rng: np.random.Generator | int) -> Surface:
         """A plausible alternative, given a generator or a seed."""
-        return self._moved(self.modes @ np.random.default_rng(rng).standard_normal(self.modes.shape[1], np.float32))
+        weights = np.random.default_rng(rng).standard_normal(size=self.modes.shape[1:], dtype=np.float32)
+        return self._moved(self.modes @ weights)
 
     def envelope(self) -> tuple[Surface, Surface]:
         """The surfaces at which the bone is thinnest and thickest, between which it lies at 95 % of points."""

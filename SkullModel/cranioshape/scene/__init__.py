@@ -3,6 +3,6 @@
 Qt is written in PythonQt's dialect: properties are attributes, and signals are connected by their signatures.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Node: TypeAlias = Any
+type Node = Any

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from slicer.i18n import tr as _
 
@@ -14,7 +14,7 @@ from cranioshape.scene.choices import TextChoice, ValueChoice
 from cranioshape.scene.explorer.logic import ExploreLogic
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
 
-File: TypeAlias = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -14,12 +14,11 @@ from cranioshape.errors import InputError
 from cranioshape.scene.jobs import Job, JobError
 
 POLL_SECONDS = 0.1
-Progress: TypeAlias = Callable[[float, str], None]
-Outcome = TypeVar("Outcome")
+type Progress = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)
-class Work(Generic[Outcome]):
+class Work[Outcome]:
     """A `task` of the worker with its `arguments`, and how to `finish` with its answer while its files still exist.
 
     `names` are those of the nodes for which input files stand. Large files are written `before` the task and read
@@ -34,7 +33,7 @@ class Work(Generic[Outcome]):
     after: Iterable[None] = ()
 
 
-class JobLogic(ScriptedLoadableModuleLogic, Generic[Outcome]):
+class JobLogic[Outcome](ScriptedLoadableModuleLogic):
     """A subclass starts the work. The console then calls `wait`, and a panel `poll` until it returns the outcome."""
 
     activity: str

@@ -1,7 +1,5 @@
 """Point lists: placing a landmark in the viewer, and reading those that were placed."""
 
-from typing import TypeAlias
-
 import slicer
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
@@ -13,7 +11,7 @@ from cranioshape.scene import Node
 from cranioshape.scene.choices import at_once
 from cranioshape.scene.storage import add_node
 
-Landmark: TypeAlias = tuple[str, tuple[float, float, float]]
+type Landmark = tuple[str, tuple[float, float, float]]
 
 
 def placed_landmarks(points: Node | None) -> list[Landmark]:

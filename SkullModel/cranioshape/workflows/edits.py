@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,8 +15,8 @@ from cranioshape.io.markups import is_markups_file, read_curves
 from cranioshape.io.segmentations import segments_in
 from cranioshape.workflows.inputs import File, merged, read_source
 
-Region: TypeAlias = File | sitk.Image | Surface | Outline | Resection
-Regions: TypeAlias = Region | Sequence[Region] | Mapping[str, Region] | None
+type Region = File | sitk.Image | Surface | Outline | Resection
+type Regions = Region | Sequence[Region] | Mapping[str, Region] | None
 _MOST_PIECES = 30
 
 

@@ -82,4 +82,4 @@ def _thickness(made: Designed) -> Floats:
 
 def _from_sites(values: Floats, made: Designed, reach: float) -> Floats:
     nearest = tree_of(made.patch.points).query(made.shell.points, eps=0.5, distance_upper_bound=reach)[1]
-    return np.append(values, np.nan)[nearest]
+    return np.pad(values, (0, 1), constant_values=np.nan)[nearest]

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,7 +21,7 @@ from cranioshape.io.volumes import read_volume
 from cranioshape.workflows.saving import digest
 
 File = str | os.PathLike[str]
-Source: TypeAlias = File | sitk.Image | Surface
+type Source = File | sitk.Image | Surface
 Landmarks = File | Mapping[str, Sequence[float]] | Sequence[tuple[str, Sequence[float]]]
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from cranioshape.io.landmarks import read_uncertainties
 from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.inputs import Landmarks, labelled_points
 
-LandmarkSets: TypeAlias = tuple[Landmarks | ArrayLike, Landmarks | ArrayLike]
+type LandmarkSets = tuple[Landmarks | ArrayLike, Landmarks | ArrayLike]
 _SD_PER_SIZE = 1 / 150  # a millimetre on a skull
 _LEAST_SD_PER_SIZE = 1 / 3000  # surer landmarks would drown all else in single precision
 

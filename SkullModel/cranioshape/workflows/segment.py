@@ -108,14 +108,15 @@ def _from_bone(bone: Bone, skull: ShapeModel, placed: list[Placed], fill: bool, 
 
 def _landmarks(marks: list[Marks]) -> tuple[dict[str, Floats], dict[str, Floats], dict[str, Any]]:
     """By name: positions, covariances, and the report's entries."""
-    points, covariances, described = {}, {}, {}
+    points, covariances, described = dict[str, Floats](), dict[str, Floats](), dict[str, Any]()
     for each in marks:
         for place, (name, source) in enumerate(zip(each.names, each.sources, strict=True)):
             if each is marks[0] or source != "model" or each.part.seen.mean() > _LEAST_SEEN:
                 points[name], covariances[name] = each.points[place], each.covariance_of(place)
+                widest = float(np.linalg.eigvalsh(covariances[name])[-1])
                 described[name] = {
                     "lps_mm": points[name].round(2).tolist(),
-                    "sd_mm": round(float(np.sqrt(np.linalg.eigvalsh(covariances[name])[-1])), 1),
+                    "sd_mm": round(widest**0.5, 1),
                     "covariance_mm2": covariances[name].round(3).tolist(),
                     "source": source,
                 }
