@@ -24,7 +24,7 @@ import slicer
 from PySide6 import QtCore
 
 import cranioshape
-from host import Application, user
+from host import Application, scenery, user
 
 ROOT = Path(__file__).resolve().parents[2]
 MOVES = np.resize([1.0, 2.0, 3.0], 60)
@@ -132,6 +132,9 @@ def measure_reconstruction(app, file, folder):
     logic.with_maps, logic.design = False, None
     longest("Choose a segmentation", lambda: user.choose(panel.ui.sourceSelector, "Bone"))
     update("Reconstruct it")
+    scenery.put_under_a_warp(scan)
+    user.choose(panel.ui.sourceSelector, "Scan")
+    update("Reconstruct the scan under a non-linear transform")
     print(f"\n{scan.GetImageData().GetDimensions()} voxels, {count} points of bone, {live} of the live surface")
 
 

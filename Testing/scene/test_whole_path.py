@@ -61,7 +61,11 @@ def test_from_a_ct_to_an_export_and_again_in_the_reopened_scene(app, load, case,
     user.unfold(panel.design.ui.section)
     user.tick(panel.design.ui.thicknessCheck)
     user.drag(panel.design.sliders["thickness_mm"], 3.5)
+    display.look_at(found.skull, np.array([-0.8, 0.0, 0.6]))  # from the patient's left and above, in RAS
+    user.tick(panel.design.ui.directionCheck)
     designed = update(panel, panel.design.ui.designButton)
+    assert panel.logic.design.direction == pytest.approx((-0.8, 0.0, -0.6), abs=1e-3)
+    assert designed.report["implants"][0]["insertable"]
 
     assert designed.status == "ok", designed.report["reasons"]
     [defect_now] = designed.report["defects"]

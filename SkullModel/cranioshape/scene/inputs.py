@@ -1,6 +1,6 @@
 """A volume, segmentation or model, as a file for the worker: in world coordinates, with the node left untouched."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -20,6 +20,7 @@ from cranioshape.errors import InputError
 from cranioshape.scene import Node
 from cranioshape.scene.segments import CLOSED_SURFACE, LABELMAP, bone_segments, segments_of
 from cranioshape.scene.storage import write_node
+from cranioshape.scene.warping import warped
 
 
 @dataclass(frozen=True)
@@ -52,45 +53,40 @@ class Input:
         faces.Update()
         return faces.GetOutput()
 
-    def write(self, content: Any, folder: Path, stem: str) -> Path:
-        """Write its `content`, which is a step of its own to get."""
-        source, to_world = self.node, vtkGeneralTransform()
+    def writing(self, folder: Path, stem: str) -> Generator[None, None, Path]:
+        """Write its `content` in short steps, and return the file."""
+        source, content, to_world, linear = self.node, self.content(), vtkGeneralTransform(), vtkTransform()
         if source.GetParentTransformNode():
             source.GetParentTransformNode().GetTransformToWorld(to_world)
+        yield
         if isinstance(content, vtkPolyData):
             node, path = slicer.vtkMRMLModelNode(), folder / f"{stem}.vtk"
             node.SetAndObservePolyData(content)
             node.ApplyTransform(to_world)
         else:
-            node, path = _volume_in_world(content, to_world, is_mask=_is_mask(source)), folder / f"{stem}.nrrd"
+            node, path = slicer.vtkMRMLScalarVolumeNode(), folder / f"{stem}.nrrd"
+            if not slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(to_world, linear):
+                content, linear = (yield from warped(content, to_world, not _is_mask(source))), vtkTransform()
+                yield
+            slicer.vtkSlicerSegmentationsModuleLogic.CopyOrientedImageDataToVolumeNode(content, node)
+            node.ApplyTransformMatrix(linear.GetMatrix())
         write_node(node, path)
         return path
 
 
 def write_input(source: Node, segment_id: str | None, folder: Path, stem: str = "input") -> Path:
-    chosen = Input.of(source, segment_id)
-    return chosen.write(chosen.content(), folder, stem)
+    steps = Input.of(source, segment_id).writing(folder, stem)
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value
 
 
 def only_volume() -> Node | None:
     """The scene's volume, if it has just one. Among several, a guess could be another patient's."""
     volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     return volumes[0] if len(volumes) == 1 else None
-
-
-def _volume_in_world(voxels: Any, to_world: vtkGeneralTransform, *, is_mask: bool) -> Node:
-    volume, matrix = slicer.vtkMRMLScalarVolumeNode(), vtkTransform()
-    is_linear = slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(to_world, matrix)
-    if not is_linear:
-        # Not the volume node's own ApplyTransform, which cuts off whatever moves out of the old extent.
-        geometry_only, always_resample, interpolate, air = False, True, not is_mask, [voxels.GetScalarRange()[0]] * 4
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(
-            voxels, to_world, geometry_only, always_resample, interpolate, air
-        )
-    slicer.vtkSlicerSegmentationsModuleLogic.CopyOrientedImageDataToVolumeNode(voxels, volume)
-    if is_linear:
-        volume.ApplyTransformMatrix(matrix.GetMatrix())
-    return volume
 
 
 def _is_mask(source: Node) -> bool:

@@ -86,9 +86,9 @@ class Request:
             for key, value in holder.items():
                 if isinstance(value, Input):
                     yield
-                    content = value.content()
-                    yield
-                    holder[key] = value.write(content, folder, f"other-{len(self.names)}" if self.names else "input")
+                    holder[key] = yield from value.writing(
+                        folder, f"other-{len(self.names)}" if self.names else "input"
+                    )
                     self.names[holder[key]] = value.node.GetName()
 
 
