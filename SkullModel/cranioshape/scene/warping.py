@@ -24,7 +24,7 @@ def warped(voxels: Any, to_world: vtkGeneralTransform, interpolate: bool) -> Gen
     voxels.GetWorldToImageMatrix(to_index)
     for step in (to_index, to_world, to_ras):
         in_index.Concatenate(step)
-    lines = (np.linspace(*ends, _PROBES) for ends in np.reshape(voxels.GetExtent(), (3, 2)))
+    lines = (np.linspace(first, last, _PROBES) for first, last in np.reshape(voxels.GetExtent(), (3, 2)))
     reached = np.array([in_index.TransformDoublePoint(point) for point in product(*lines)]).round(3)
     low, high = np.floor(reached.min(0)).astype(int).tolist(), np.ceil(reached.max(0)).astype(int).tolist()
     extent, scalars = np.column_stack([low, high]).ravel().tolist(), voxels.GetPointData().GetScalars()
