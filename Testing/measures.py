@@ -9,7 +9,8 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData, vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 from vtkmodules.vtkIOGeometry import vtkSTLReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
@@ -246,3 +247,22 @@ class Gap:
             )
         some = slice(None, None, len(sd) // 5000 + 1)
         return float(np.mean(distance_to(self.complete, predicted[0][some]) <= 1.96 * sd[some]))
+
+
+def count_outside(points, skin):
+    """How many points lie outside a skin that is open at the neck, by the parity of rays from them away from it."""
+    polydata, middle = vtkPolyData(), skin.points.mean(0)
+    polydata.SetPoints(vertices := vtkPoints())
+    vertices.SetData(numpy_to_vtk(skin.points, deep=True))
+    polydata.SetPolys(cells := vtkCellArray())
+    cells.SetData(3, numpy_to_vtk(skin.cells.astype(np.int64).ravel(), deep=True))
+    (locator := vtkStaticCellLocator()).SetDataSet(polydata)
+    locator.BuildLocator()
+    a, b, c = skin.points[skin.cells.T]
+    up = np.cross(b - a, c - a).sum(0)  # the normals of an open surface add up to face away from its opening
+    near, hits, outside = points[cKDTree(skin.points).query(points, distance_upper_bound=6)[0] < 6], vtkPoints(), 0
+    for point in near:
+        way = (point - middle) / np.linalg.norm(point - middle) + 0.7 * up / np.linalg.norm(up)
+        locator.IntersectWithLine(point, point + 400 * way, 0.0, hits, None)
+        outside += hits.GetNumberOfPoints() % 2 == 0
+    return outside

@@ -30,6 +30,8 @@ _EXPORTS = {
     "workflows.demons": ["demons"],
     "workflows.design": ["design"],
     "workflows.export": ["DesignedImplants"],
+    "workflows.face": ["predict_face"],
+    "workflows.face_result": ["Face"],
     "workflows.fit": ["Completion", "ModelFit", "complete", "fit"],
     "workflows.fit_image": ["fit_image"],
     "workflows.maps": ["with_maps"],

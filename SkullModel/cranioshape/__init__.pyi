@@ -38,6 +38,8 @@ from cranioshape.model.shape import ShapeModel as ShapeModel
 from cranioshape.workflows.demons import demons as demons
 from cranioshape.workflows.design import design as design
 from cranioshape.workflows.export import DesignedImplants as DesignedImplants
+from cranioshape.workflows.face import predict_face as predict_face
+from cranioshape.workflows.face_result import Face as Face
 from cranioshape.workflows.fit import Completion as Completion
 from cranioshape.workflows.fit import ModelFit as ModelFit
 from cranioshape.workflows.fit import complete as complete

@@ -57,6 +57,10 @@ def segmentation_summary(report: dict[str, Any]) -> str:
     return _framed(report, lines)
 
 
+def face_summary(report: dict[str, Any]) -> str:
+    return _framed(report, [])
+
+
 def _framed(report: dict[str, Any], lines: list[str]) -> str:
     reasons = [f"Reason: {reason}" for reason in report["reasons"]]
     warnings = [f"Warning: {warning}" for warning in report["warnings"]]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from cranioshape import __version__
-from cranioshape.cli import building, fitting, models, reconstruction, segmentation
+from cranioshape.cli import building, faces, fitting, models, reconstruction, segmentation
 from cranioshape.errors import InputError
 
 EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
@@ -37,6 +37,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (segmentation, reconstruction, fitting, models, building):
+    for module in (segmentation, reconstruction, faces, fitting, models, building):
         module.add_commands(commands)
     return parser

@@ -191,6 +191,17 @@ def join(surfaces: Sequence[Surface]) -> Surface:
     )
 
 
+def capped(surface: Surface) -> Surface:
+    """With a cone from the middle of each opening to its rim. The new cells come last."""
+    start, end, count = surface.cells.ravel(), surface.cells[:, [1, 2, 0]].ravel(), len(surface.points)
+    rim = ~np.isin(start.astype(np.int64) * count + end, end.astype(np.int64) * count + start)
+    openings = Surface(surface.points, np.column_stack([start[rim], end[rim], end[rim]])).patches()[start[rim]]
+    sums = np.column_stack([np.bincount(openings, axis) for axis in surface.points[start[rim]].T])
+    middles = sums / np.bincount(openings).clip(1)[:, None]
+    lids = np.column_stack([end[rim], start[rim], count + openings])
+    return Surface(np.concatenate([surface.points, middles]), np.concatenate([surface.cells, lids]))
+
+
 def spread(points: Floats, spacing: float | Floats) -> Indices:
     """Thin points (N, d) to about one per cube whose edge is `spacing`: one number, or one of a few per point."""
     size = np.broadcast_to(spacing, len(points))

@@ -20,7 +20,7 @@ from cranioshape.geometry.surface import Surface, dot, nearby_weights
 from cranioshape.geometry.volume import Grid
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import THICKEST_WALL_MM, Anatomy
-from cranioshape.head.bone import Bone, not_a_skull, solid_from_mask
+from cranioshape.head.bone import Bone, checked_mesh, not_a_skull, solid_from_mask
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import cavity_volume
@@ -60,8 +60,11 @@ class Fragment:
         return doubts
 
 
-def is_sheet(mesh: Surface) -> bool:
-    """Whether most of a mesh has no second table behind it, whichever way it faces."""
+def sheet_in(source: object) -> Surface | None:
+    """The source, if it is a mesh of which most has no second table behind it, whichever way it faces."""
+    if not isinstance(source, Surface):
+        return None
+    mesh = checked_mesh(source)
     samples = Samples.on(mesh, 20_000, mesh.size)
     some, tree = samples.some(500), cKDTree(samples.points)
     depths = np.arange(1.0, THICKEST_WALL_MM, 1.5)
@@ -71,7 +74,7 @@ def is_sheet(mesh: Surface) -> bool:
         distance, index = tree.query(behind, 4, distance_upper_bound=1.5 * samples.spacing + 1)
         opposed = dot(samples.normals[index % len(samples.points)], samples.normals[some, None, None]) < -0.5
         shares.append(np.mean((np.isfinite(distance) & opposed).any((1, 2))))
-    return bool(max(shares) < 0.35)
+    return mesh if max(shares) < 0.35 else None
 
 
 def fit_fragment(model: ShapeModel, source: Surface | Bone, placed: Placed) -> tuple[Bone, Part, Fragment]:

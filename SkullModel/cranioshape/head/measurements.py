@@ -11,7 +11,7 @@ import numpy as np
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.sampling import thinned
-from cranioshape.geometry.surface import Surface, dot, unit
+from cranioshape.geometry.surface import Surface, capped, dot, unit
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
 from cranioshape.model.shape import Landmark
@@ -195,11 +195,5 @@ def cavity_volume(cranium: Surface, inner: Flags) -> float:
 
 
 def _enclosed(lining: Surface) -> float:
-    """The volume inside a surface that faces inward, with a cone from the middle of each opening to its rim."""
-    start, end, count = lining.cells.ravel(), lining.cells[:, [1, 2, 0]].ravel(), len(lining.points)
-    rim = ~np.isin(start.astype(np.int64) * count + end, end.astype(np.int64) * count + start)
-    openings = Surface(lining.points, np.column_stack([start[rim], end[rim], end[rim]])).patches()[start[rim]]
-    sums = np.column_stack([np.bincount(openings, axis) for axis in lining.points[start[rim]].T])
-    middles = sums / np.bincount(openings).clip(1)[:, None]
-    lids = np.column_stack([end[rim], start[rim], count + openings])
-    return -Surface(np.concatenate([lining.points, middles]), np.concatenate([lining.cells, lids])).volume
+    """The volume inside a surface that faces inward."""
+    return -capped(lining).volume

@@ -74,7 +74,7 @@ class Prediction:
         reach = BAND * self.sd_mm
         return self._moved(-reach), self._moved(reach)
 
-    def given(self, points: ArrayLike) -> Prediction:
+    def given(self, points: ArrayLike, reach: float = _FARTHEST_MM) -> Prediction:
         """The posterior with the outer surface passing through points (k, 3). One that is over no defect is ignored."""
         points, outer = as_numbers(points, "points"), np.flatnonzero(self.outer)
         if not points.size:
@@ -83,7 +83,7 @@ class Prediction:
             raise InputError(f"Give the points as an array (k, 3), not {points.shape}.")
         gaps = distances(points, self.surface.points[outer])
         sites = outer[gaps.argmin(1)]
-        used = self.missing[sites] & (gaps.min(1) < _FARTHEST_MM)
+        used = self.missing[sites] & (gaps.min(1) < reach)
         if not used.any():
             return self
         sites, vertices = sites[used], self.surface.points

@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike
 from cranioshape.checks import as_numbers
 from cranioshape.errors import InputError
 from cranioshape.geometry.slices import Modality
-from cranioshape.geometry.surface import Surface, join
+from cranioshape.geometry.surface import join
 from cranioshape.geometry.volume import Volume
 from cranioshape.geometry.voxelize import voxelize
-from cranioshape.head.bone import checked_mesh
 from cranioshape.head.editing import edited
-from cranioshape.head.fragment import is_sheet
+from cranioshape.head.fragment import sheet_in
 from cranioshape.head.implant import Implant
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.patient import Patient
@@ -73,7 +72,7 @@ def reconstruct(
     placed, cranium = Placed.of(labelled_points(landmarks), skull.landmarks), skull.parts.get("cranium", skull)
     scan = read_scan(source, modality)
 
-    if isinstance(scan, Surface) and is_sheet(sheet := checked_mesh(scan)):
+    if sheet := sheet_in(scan):
         tell(0.1, "Finding where the fragment belongs")
         patient, reasons = Patient.of_fragment(cranium, sheet, placed), []
     else:

@@ -1,0 +1,1 @@
+"""From a skull to a face (thesis 6.4)."""

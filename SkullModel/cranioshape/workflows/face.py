@@ -1,0 +1,131 @@
+"""From a skull to a face."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cranioshape.arrays import Floats
+from cranioshape.errors import InputError
+from cranioshape.geometry.slices import Modality
+from cranioshape.head.beyond import completed
+from cranioshape.head.blocks import Nearness
+from cranioshape.head.bone import Bone
+from cranioshape.head.estimate import Estimate
+from cranioshape.head.face.depths import places_on
+from cranioshape.head.face.posterior import Skin
+from cranioshape.head.face.skull import WholeSkull
+from cranioshape.head.findings import describe_input
+from cranioshape.head.fragment import sheet_in
+from cranioshape.head.landmarks import Placed
+from cranioshape.head.patient import Patient
+from cranioshape.head.regions import among_teeth
+from cranioshape.io.models import DEFAULT_MODEL, load_model
+from cranioshape.model.shape import ShapeModel
+from cranioshape.progress import Progress, silent, stage
+from cranioshape.workflows.face_result import Build, Face, build_in_sd
+from cranioshape.workflows.heads import head_of, read_scan
+from cranioshape.workflows.inputs import Landmarks, Source, files_among, fingerprint, labelled_points
+from cranioshape.workflows.result import Reconstruction
+from cranioshape.workflows.saving import SOFTWARE
+
+DEFAULT_FACE = DEFAULT_MODEL.with_name("face_model.npz")
+APPROXIMATION = "This is an approximation from average tissue depths. It cannot identify a person."
+_ON_SKULL_MM, _TEETH_MM = 2.5, 13.0
+_LEAST_FACE_SEEN = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Under:
+    """All that a face is predicted from: the `skull`, more `bone` (n, 3) in its frame, and entries for the `report`."""
+
+    skull: WholeSkull
+    bone: Floats
+    report: dict[str, Any]
+
+
+def predict_face(
+    source: Source | Reconstruction,
+    *,
+    build: Build = None,
+    modality: Modality | None = None,
+    landmarks: Landmarks | None = None,
+    progress: Progress | None = None,
+) -> Face:
+    """Predict the skin over a skull, with its uncertainty. It is an approximation, and cannot identify a person.
+
+    `source`, `modality` and the named `landmarks` are those of `reconstruct`, or `source` is a result of it. Only the
+    bone counts, also where a scan shows skin. Defects and a missing mandible are completed first. `build` is "lean",
+    "neutral", "heavy" or a number of SD.
+
+    Raises `InputError` if an input is unreadable or no cranium.
+    """
+    tell, in_sd = progress or silent, build_in_sd(build)
+    model = load_model()
+    under = skull_under(model, source, modality, landmarks, stage(tell, 0.0, 0.75))
+    inputs = source.inputs if isinstance(source, Reconstruction) else files_among(source, landmarks)
+    tell(0.75, "Predicting the face")
+    face = face_on(model, load_model(DEFAULT_FACE), under, inputs).with_build(in_sd)
+    tell(1.0, "Done")
+    return face
+
+
+def face_on(model: ShapeModel, template: ShapeModel, under: Under, inputs: tuple[Path, ...] = ()) -> Face:
+    skull, (names, vertices, needles) = under.skull, places_on(model)
+    placed = skull.surface.moved_to(skull.pose.apply(skull.surface.points))
+    status = "unreliable" if under.report["reasons"] else "ok"
+    report = (
+        {"status": status, "message": APPROXIMATION} | under.report | {"model": template.info, "software": SOFTWARE}
+    )
+    markers = dict(zip(names, np.stack([placed.points[vertices], skull.pose.turn(needles)], axis=1), strict=True))
+    return Face(placed, Skin.on(template, model.mean, skull, under.bone), markers, report, inputs)
+
+
+def skull_under(
+    model: ShapeModel,
+    source: Source | Reconstruction,
+    modality: Modality | None = None,
+    landmarks: Landmarks | None = None,
+    tell: Progress = silent,
+) -> Under:
+    if isinstance(source, Reconstruction):
+        if not all(np.array_equal(part.model.cells, model.part(part.name).cells) for part in source.plan.parts):
+            raise InputError("The reconstruction is on a mesh other than the default model's. Give its scan instead.")
+        plan, report = source.plan, source.report
+        parts = [completed(part, plan.bone).estimate for part in plan.parts]
+        return _under(model, parts, plan.bone, report["reasons"], report["input"])
+    tell(0.0, "Reading the input")
+    scan, placed = read_scan(source, modality), Placed.of(labelled_points(landmarks), model.landmarks).only_named()
+    if sheet := sheet_in(scan):
+        patient = Patient.of_fragment(model.part("cranium"), sheet, placed)
+    else:
+        own = [placed.named_in(part.landmarks) for part in model.parts.values()]
+        head = head_of(scan, modality, model, own, False, stage(tell, 0.05, 0.9))
+        if head.from_mr:
+            return _under(model, head.from_mr.parts, head.bone, head.from_mr.doubts, fingerprint(source, scan))
+        tell(0.2, "Finding the skull and fitting the model")
+        patient = Patient.of(model, head.bone, placed)
+    parts = [completed(part, patient.bone).estimate for part in patient.guided(placed).parts]
+    return _under(model, parts, patient.bone, patient.doubts(), fingerprint(source, scan))
+
+
+def _under(model: ShapeModel, parts: list[Estimate], bone: Bone, doubts: list[str], given: dict[str, str]) -> Under:
+    cranium = parts[0]
+    if "inner" not in cranium.model.point_data:
+        raise InputError("The input is a mandible alone, and a face needs a cranium. Give both in one scan or mesh.")
+    skull, bones = WholeSkull.of(model, parts), cranium.model.point_data["bone"]
+    points = skull.pose.inverse().apply(bone.target.points)
+    gaps = Nearness(skull.surface)(points)[1]
+    teeth = among_teeth(points, cranium.fit.shape, bones) & (gaps < _TEETH_MM) & skull.has_jaw
+    front = ~cranium.model.point_data["inner"] & (cranium.model.mean.points[:, 1] < -60)
+    notes = {
+        "The mandible was not scanned whole, or not found. It is predicted, with the mouth closed.": not skull.has_jaw,
+        "Little of the facial skeleton was seen, so the face is close to the average one.": (
+            cranium.seen[front].mean() < _LEAST_FACE_SEEN
+        ),
+        "The skull was estimated from MR, in which the bones of the face are partly the model's.": bone.sd is not None,
+    }
+    warnings = [note for note, applies in notes.items() if applies]
+    report = {"reasons": list(doubts), "warnings": warnings, "input": given, "settings": describe_input(bone)}
+    return Under(skull, points[(gaps < _ON_SKULL_MM) | teeth], report)
