@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import slicer
+import vtk  # noqa: F401  (Slicer has loaded all of it by the time a panel opens)
 from PySide6 import QtCore
 
 import cranioshape
@@ -104,7 +105,7 @@ def measure_reconstruction(app, file, folder):
 
     update("Reconstruct")
     start = np.multiply(logic.defects[0]["point_lps_mm"], (-1, -1, 1))
-    longest("Add the first point, which imports scipy", lambda: shaping.add_point(start))
+    longest("Add the first point", lambda: shaping.add_point(start))
     guide = panel.landmarks.ui
     longest("Open the landmarks", lambda: user.unfold(guide.section), lambda: guide.placeButton.enabled)
     longest("Go to the next landmark", lambda: user.press(guide.skipButton))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ class Work[Outcome]:
     names: Mapping[Path, str] = field(default_factory=dict)
     before: Iterable[None] = ()
     after: Iterable[None] = ()
+    imports: Iterable[str] = ()
+    """Modules that are slow to import and will be needed later. One is imported at each poll while the task runs."""
 
 
 class JobLogic[Outcome](ScriptedLoadableModuleLogic):
@@ -126,7 +129,10 @@ def _steps(job: Job, work: Work[Any]) -> Iterator[bool]:
     yield from (True for _step in work.before)
     job.start(work.task, work.arguments)
     yield True
+    modules = iter(work.imports)
     while job.running:
+        if module := next(modules, None):
+            import_module(module)
         yield True
     job.answer()  # raises if there is nothing to read
     yield from (True for _step in work.after)

@@ -23,6 +23,8 @@ from cranioshape.scene.reconstruct.shaping import Shaping
 from cranioshape.scene.segment_nodes import SCAN, make_room_for, open_editor
 from cranioshape.scene.segments import segments_of
 
+_FOR_SHAPING = "scipy.sparse", "scipy.linalg", "scipy.special", "scipy.spatial", "cranioshape.head.prediction"
+
 
 class ReconstructLogic(JobLogic[ResultNodes]):
     """Set the choices here and in `marks` and `shaping`, `update` the result, and have the `exporter` write it.
@@ -107,6 +109,7 @@ class ReconstructLogic(JobLogic[ResultNodes]):
                 request.names,
                 before=request.write(folder),
                 after=arrival.read(),
+                imports=_FOR_SHAPING,
             )
 
         self._launch(prepare)
@@ -121,6 +124,8 @@ class ReconstructLogic(JobLogic[ResultNodes]):
         """What differs from when the shown result was made: keys of its `state`, and "edited" for its own nodes."""
         if not (result := self.shown):
             return []
+        if result.source is not self.source:  # which spares reading the voxels of a node that was only just chosen
+            return ["input"]
         then = result.state
         return [name for name, now in state_of(self).items() if now != then.get(name)] + ["edited"] * result.edited
 
