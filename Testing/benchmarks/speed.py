@@ -50,7 +50,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     work = parser.parse_args().work.resolve()
-    skulls = sorted(VALIDATION.glob("complete/*.nrrd"))
+    skulls = sorted(VALIDATION.glob("complete/*.nrrd"))[::4]
     # A child's peak memory starts at its parent's, so the cutting happens elsewhere.
     with ProcessPoolExecutor(1) as elsewhere:
         cuts = {
@@ -58,7 +58,7 @@ def main():
             for kind in ("hemicraniectomy", "bifrontal")
         }
     inputs = {
-        "skullfix": sorted(VALIDATION.glob("defective/*.nrrd")),
+        "skullfix": [VALIDATION / "defective" / skull.name for skull in skulls],
         **cuts,
         "intact": skulls,
         "`frontal_defect.nrrd`, 5 runs": [SHARED / "data/ct/frontal_defect.nrrd"] * 5,
