@@ -164,6 +164,7 @@ def test_the_model_names_nobody_and_the_report_shows_names_as_text(lousy):
     assert json.loads((root / "model.build/report.json").read_bytes())["cases"] == build.report["cases"]
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_redone_and_nothing_stays_of_a_removed_case(tidy, tmp_path):
     def build(**options):
         with Counting(options.pop("crashing", None)) as executor:

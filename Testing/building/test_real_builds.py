@@ -8,6 +8,8 @@ import cranioshape
 import damage
 from cases import dice
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hospital(shared, model, tmp_path_factory):
@@ -59,7 +61,6 @@ def test_the_model_is_a_whole_skull_on_its_references_terms(hospital, skull, sha
     assert dice(result.implant_mask, sitk.ReadImage(shared / "data/skullfix/validation/implant/003.nrrd")) > 0.85
 
 
-@pytest.mark.slow
 def test_the_atlas_and_skulls_of_which_none_is_whole_give_a_model_free_of_our_terms(shared):
     files = sorted((shared / "data/skullfix/train/partial").iterdir())[:3]
     build = cranioshape.build_model(files, reference=shared / "data/reference_bones/bones")

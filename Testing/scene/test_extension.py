@@ -203,6 +203,7 @@ def test_a_modules_folder_holds_one_script_with_its_four_classes(module):
     assert set(classes) == {module, f"{module}Logic", f"{module}Widget", f"{module}Test"}
 
 
+@pytest.mark.slow
 def test_the_console_examples_run_as_pasted(app, load, case, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HOME", str(tmp_path))
     load(case.defective, "head")

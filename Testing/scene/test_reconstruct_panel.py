@@ -160,6 +160,7 @@ def check_what_puts_it_out_of_date(panel):
         user.wait_until(lambda: not panel.ui.staleLabel.visible)
 
 
+@pytest.mark.slow
 def test_a_dropped_defect_stays_open_and_a_corrected_implant_is_the_defect(app, panel, load, case, coarse):
     bone = Volume.of(coarse)
     where = bone.grid.to_world(np.argwhere(bone.values))
@@ -264,6 +265,7 @@ def test_an_unreliable_result_is_marked_and_its_stl_needs_a_yes(panel, load, coa
     assert not list((tmp_path / "a").iterdir())
 
 
+@pytest.mark.slow
 def test_an_intact_skull_gives_no_implant_and_bad_input_retires_it(panel, load, case, tmp_path):
     load(regridded(case.defective | case.implant, 1.2, interpolator=sitk.sitkNearestNeighbor), "intact", labels=True)
 

@@ -114,6 +114,7 @@ def test_a_turned_label_map_lands_on_the_target_and_a_scene_keeps_that(panel, ui
     assert blobs.mean_gap(shown_lps(reopen().logic.registration.source), goals) < 0.7
 
 
+@pytest.mark.slow
 def test_a_volume_is_resampled_onto_the_target(panel, ui, load):
     source = load(blobs.texture(3), "source")
     load(blobs.texture(3, lambda points: blobs.unbend(points - SHIFT)), "target")
@@ -126,6 +127,7 @@ def test_a_volume_is_resampled_onto_the_target(panel, ui, load):
     assert "correlates by" in ui.summaryLabel.text
 
 
+@pytest.mark.slow
 def test_the_console_registers_a_segmentation_to_a_label_map_and_again_from_the_start(panel, ui, load):
     source = scenery.add_segmentation("source", {"bone": load(blobs.mask(3), "mask", labels=True)})
     target = load(blobs.mask(3, lambda points: points - SHIFT), "target", labels=True)

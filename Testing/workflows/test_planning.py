@@ -107,6 +107,7 @@ def test_an_outline_takes_the_place_of_the_defect_that_it_overlaps_and_of_no_oth
     assert dice(result.implant_mask, head.cone(LEFT, 18) | head.cone(RIGHT, 15)) > 0.9
 
 
+@pytest.mark.slow
 def test_a_loose_outline_and_a_thin_segment_give_the_implant_that_was_found(plan, head, two_holes, both):
     depth = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(head.mask, True, False, True))
     painted = head.cone(RIGHT, 15) & like(head.mask, depth > 1.0)
@@ -133,6 +134,7 @@ def test_a_lost_zygoma_is_found_and_a_toothless_ridge_and_an_open_suture_are_not
     assert dice(result.implant_mask, zygoma) > 0.8
 
 
+@pytest.mark.slow
 def test_a_fontanelle_is_no_defect_in_a_small_skull_only(plan, head):
     holed = head.mask - head.cone(unit(head.at["bregma"]), 11)
     assert len(plan(holed).implants) == 1

@@ -44,12 +44,14 @@ def test_an_implant_matches_the_truth_and_meets_the_rim(shared, validation, tmp_
 
 
 @pytest.mark.parametrize("number", ["023", "083"])  # long scans, whose jaw and spine mislead a pose search
+@pytest.mark.slow
 def test_an_intact_skull_has_no_defect_however_it_lies(validation, number):
     skull = reoriented(validation("complete", number), int(number))
     for image in (skull, resampled_upright(skull, 0.9)):
         assert cranioshape.reconstruct(image).status == "no_defect_found"
 
 
+@pytest.mark.slow
 def test_the_top_of_a_clipped_scan_is_no_defect_and_is_mentioned(validation):
     skull = validation("complete", "008")
     top = np.flatnonzero(sitk.GetArrayViewFromImage(skull).any(axis=(1, 2)))[-1]
@@ -74,6 +76,7 @@ def test_a_real_frontal_defect_is_closed_from_raw_hu(shared, tmp_path):
     assert np.ptp(result.skull.points[:, 0]) < 165, "the head holder is 230 mm wide"
 
 
+@pytest.mark.slow
 def test_a_whole_head_with_spine_and_tubes_has_no_defect_and_loses_only_its_mandible_to_a_resection(shared):
     ct = sitk.ReadImage(shared / "data/ct/visible_human_female.nrrd")
     whole = cranioshape.reconstruct(ct)

@@ -133,6 +133,7 @@ def test_named_landmarks_are_used_and_swapped_sides_are_refused(model, synthetic
         reconstruct(synthetic.defective, landmarks={"zygion_right": at["zygion_left"]})
 
 
+@pytest.mark.slow
 def test_a_round_shell_with_a_hole_is_no_skull():
     field = ball(75, 1.5)
     shell = Volume((field.values > 0) & (field.values < 7), field.grid).to_image()
@@ -154,6 +155,7 @@ def test_progress_rises_and_can_cancel(synthetic):
 
 
 @pytest.mark.parametrize(("gap", "status"), [(3.0, "ok"), (None, "unreliable")])
+@pytest.mark.slow
 def test_a_strap_over_the_defect_does_not_lift_the_implant(synthetic, synthetic_result, complete, gap, status):
     height = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(complete, False, False, True))
     x, y, z = np.moveaxis(voxel_centres(complete), -1, 0)

@@ -120,6 +120,7 @@ def test_given_landmarks_are_kept_and_swapped_sides_are_refused(head, result, sk
         cranioshape.segment(head[0], model=skull, landmarks={"zygion_left": result.landmarks["zygion_right"]})
 
 
+@pytest.mark.slow
 def test_a_mesh_with_streaks_is_hardware_and_the_defect_under_it_is_found(synthetic, skull, tmp_path):
     complete = synthetic.defective | synthetic.implant
     plain, _ = scans.ct_around(complete, synthetic.defective, spacing=0.9)
@@ -140,6 +141,7 @@ def test_a_mesh_with_streaks_is_hardware_and_the_defect_under_it_is_found(synthe
     assert any("Hardware hid the rim" in reason for reason in without.report["reasons"])
 
 
+@pytest.mark.slow
 def test_a_shunt_and_a_plate_are_hardware(synthetic, skull):
     complete = synthetic.defective | synthetic.implant
     scan, *parts = scans.with_shunt_and_plate(*scans.ct_around(complete, spacing=0.9))

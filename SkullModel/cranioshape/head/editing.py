@@ -94,7 +94,7 @@ def _samples(name: str, solid: Solid) -> Samples:
 
 
 def _stumps(patient: Patient, jaw: Part, removed: Zone) -> list[Piece]:
-    """The largest stump stays. Each other is moved if it cannot be in its place."""
+    """The largest stump stays. Each other is moved if it is unlikely to be in its place."""
     anchor, *others = stumps(jaw) or [jaw.survey.lost]
     if not others:
         return []
@@ -115,7 +115,7 @@ def _stumps(patient: Patient, jaw: Part, removed: Zone) -> list[Piece]:
 def _sides(jaw: Part, pieces: list[Flags]) -> list[Flags]:
     """The pieces, grown until they meet in the gaps."""
     mean = jaw.model.mean
-    while not (taken := np.any(pieces, axis=0)).all():
+    while (mean.grow(taken := np.any(pieces, axis=0)) & ~taken).any():
         pieces = [piece | (mean.grow(piece) & ~taken) for piece in pieces]
     return pieces
 

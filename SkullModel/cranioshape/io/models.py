@@ -22,7 +22,7 @@ from cranioshape.model.covariance import FIELDS
 from cranioshape.model.deformation import DeformationModel
 from cranioshape.model.shape import ShapeModel
 
-DEFAULT_MODEL = Path(__file__).resolve().parents[1] / "data" / "skull_model.npz"
+DEFAULT_MODEL: Path = Path(__file__).resolve().parents[1] / "data" / "skull_model.npz"
 MODEL_ENDINGS = (".npz", ".h5", ".hdf5", ".h5.json")
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, EOFError, OSError, RuntimeError)
 
