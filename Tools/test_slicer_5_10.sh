@@ -19,5 +19,5 @@ chosen=(
 )
 
 bash Tools/environment.sh .venv-5.10 test-slicer-5-10 3.12
-[ $# -gt 0 ] || set -- -q "${chosen[@]}"
+[ $# -gt 0 ] || set -- -q -m "" "${chosen[@]}"
 .venv-5.10/bin/python -m pytest "$@"

@@ -257,6 +257,7 @@ def test_nothing_but_an_earlier_build_is_replaced(tidy, tmp_path, capsys):
     assert not (tmp_path / "m.npz").exists()
 
 
+@pytest.mark.slow
 def test_a_bone_of_a_few_millimetres_is_learned_too(tmp_path):
     def small(shape):
         return shape.moved_to(shape.points / 20)

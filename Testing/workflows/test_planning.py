@@ -299,6 +299,7 @@ class TestPrediction:
 
 
 class TestMaps:
+    @pytest.mark.slow
     def test_a_bump_departs_from_normal_from_the_mirror_and_from_an_earlier_scan(self, plan, head):
         middle = head.ring(RIGHT, 1).mean(0)
         swelling = 4 * np.exp(-((head.shape.points - middle) ** 2).sum(1) / 18**2) * ~head.model.point_data["inner"]
@@ -369,6 +370,7 @@ class TestFragments:
         with pytest.raises(InputError, match="left and right swapped"):
             plan(piece, landmarks=swapped)
 
+    @pytest.mark.slow
     def test_a_marked_hole_in_a_surface_scan_gets_an_implant(self, plan, head):
         result = plan(self.piece(head, -LEFT, 160), defects=Outline(head.ring(LEFT, 21)))
         assert result.status == "ok"

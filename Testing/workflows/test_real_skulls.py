@@ -108,6 +108,7 @@ def test_the_flat_side_of_half_a_mandible_is_no_end_of_the_scan(shared, skull):
     assert dice(cranioshape.reconstruct(half.left, model=skull).implant_mask, half.taken) > 0.5
 
 
+@pytest.mark.slow
 def test_a_zygoma_and_an_outlined_orbital_floor_are_restored_around_an_open_sinus(validation, skull):
     whole = validation("complete", "018") != 0
     found = cranioshape.segment(whole, model=skull)
