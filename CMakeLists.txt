@@ -7,7 +7,7 @@ set(EXTENSION_HOMEPAGE "")
 set(EXTENSION_ICONURL "")
 set(EXTENSION_SCREENSHOTURLS "")
 set(EXTENSION_CONTRIBUTORS "The CranioShape developers")
-set(EXTENSION_DESCRIPTION "Segments the skull from CT or MR, reconstructs its defects with a statistical shape model, and shows how uncertain the implant is. Research software, not a medical device.")
+set(EXTENSION_DESCRIPTION "Segments the skull from CT or MR, reconstructs its defects with a statistical shape model, shows how uncertain the implant is, and approximates a face from a skull. Research software, not a medical device.")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)
@@ -15,6 +15,7 @@ include(${Slicer_USE_FILE})
 
 add_subdirectory(SkullModel)
 add_subdirectory(SkullReconstruct)
+add_subdirectory(FacePrediction)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -249,15 +249,28 @@ class Gap:
         return float(np.mean(distance_to(self.complete, predicted[0][some]) <= 1.96 * sd[some]))
 
 
-def count_outside(points, skin):
-    """How many points lie outside a skin that is open at the neck, by the parity of rays from them away from it."""
-    polydata, middle = vtkPolyData(), skin.points.mean(0)
+def count_through(bone, skin):
+    """How many edges of one mesh pass through another, which may be open."""
+    near = cKDTree(skin.points).query(bone.points, distance_upper_bound=6)[0] < 6
+    edges = np.concatenate([bone.cells[:, :2], bone.cells[:, 1:], bone.cells[:, ::-2]])
+    ends, locator = bone.points[edges[near[edges].any(1) & (edges[:, 0] < edges[:, 1])]], _locator_of(skin)
+    return sum(bool(locator.IntersectWithLine(*pair, 0.0, vtkPoints(), None)) for pair in ends)
+
+
+def _locator_of(skin):
+    polydata = vtkPolyData()
     polydata.SetPoints(vertices := vtkPoints())
     vertices.SetData(numpy_to_vtk(skin.points, deep=True))
     polydata.SetPolys(cells := vtkCellArray())
     cells.SetData(3, numpy_to_vtk(skin.cells.astype(np.int64).ravel(), deep=True))
     (locator := vtkStaticCellLocator()).SetDataSet(polydata)
     locator.BuildLocator()
+    return locator
+
+
+def count_outside(points, skin):
+    """How many points lie outside a skin that is open at the neck, by the parity of rays from them away from it."""
+    locator, middle = _locator_of(skin), skin.points.mean(0)
     a, b, c = skin.points[skin.cells.T]
     up = np.cross(b - a, c - a).sum(0)  # the normals of an open surface add up to face away from its opening
     near, hits, outside = points[cKDTree(skin.points).query(points, distance_upper_bound=6)[0] < 6], vtkPoints(), 0

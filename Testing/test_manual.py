@@ -19,7 +19,14 @@ def examples(text, language):
 
 
 @pytest.mark.filterwarnings("ignore:The modes")
-@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if examples(text, "python")])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "face_training.md"))
+        for name, text in PAGES.items()
+        if examples(text, "python")
+    ],
+)
 def test_the_examples_run_in_order(page, synthetic, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     sitk.WriteImage(synthetic.defective, "skull.nrrd")

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import cranioshape
-from cranioshape.building.face import learn_face
-from cranioshape.head.face.skin import head_solid
+from cranioshape.building.faces.default import learn_face
+from cranioshape.head.face.scanned import head_solid
 from cranioshape.head.modality import recognise
 from cranioshape.io.volumes import read_volume
-from cranioshape.workflows.face import DEFAULT_FACE, skull_under
+from cranioshape.workflows.face import skull_under
+from cranioshape.workflows.predictors import DEFAULT_FACE
 
 HEADS = "ct/visible_human_female.nrrd", "mr/pycortex_T1.nii.gz", "mr/fnndsc_T1.nii.gz", "mr/niivue_T1.nii.gz"
 INFO = {"name": "CranioShape's default face", "licence": "CC BY-NC-SA 4.0", "terms": "See TERMS.md beside this file."}

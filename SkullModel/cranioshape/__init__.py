@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Slicer imports this package as it starts, so nothing heavy loads until it is used. `__init__.pyi` has the same names.
 _EXPORTS = {
     "building.build": ["Build", "build_model"],
+    "building.faces.train": ["FaceTraining", "train_face_predictor"],
     "errors": ["InputError"],
     "fitting.warp": ["Warp"],
     "geometry.alignment": ["Pose", "align", "generalised_procrustes", "procrustes_distance"],
@@ -21,7 +22,10 @@ _EXPORTS = {
     "gp.splines": ["BSpline", "Multiscale"],
     "head.design.settings": ["Design"],
     "head.edits": ["Outline", "Resection"],
+    "head.face.predictor": ["FacePredictor"],
+    "head.face.prior": ["FacePrior"],
     "head.prediction": ["Prediction"],
+    "io.facekit": ["download_facekit"],
     "io.landmarks": ["read_landmarks", "read_uncertainties", "write_landmarks"],
     "io.meshes": ["read_mesh", "write_mesh"],
     "io.models": ["load_deformation_model", "load_model", "save_model"],
@@ -35,6 +39,7 @@ _EXPORTS = {
     "workflows.fit": ["Completion", "ModelFit", "complete", "fit"],
     "workflows.fit_image": ["fit_image"],
     "workflows.maps": ["with_maps"],
+    "workflows.predictors": ["load_face_prior", "load_predictor", "save_predictor"],
     "workflows.reconstruct": ["reconstruct"],
     "workflows.register": ["Registration", "register"],
     "workflows.result": ["Reconstruction"],

@@ -1,5 +1,7 @@
 from cranioshape.building.build import Build as Build
 from cranioshape.building.build import build_model as build_model
+from cranioshape.building.faces.train import FaceTraining as FaceTraining
+from cranioshape.building.faces.train import train_face_predictor as train_face_predictor
 from cranioshape.errors import InputError as InputError
 from cranioshape.fitting.warp import Warp as Warp
 from cranioshape.geometry.alignment import Pose as Pose
@@ -24,7 +26,10 @@ from cranioshape.gp.splines import Multiscale as Multiscale
 from cranioshape.head.design.settings import Design as Design
 from cranioshape.head.edits import Outline as Outline
 from cranioshape.head.edits import Resection as Resection
+from cranioshape.head.face.predictor import FacePredictor as FacePredictor
+from cranioshape.head.face.prior import FacePrior as FacePrior
 from cranioshape.head.prediction import Prediction as Prediction
+from cranioshape.io.facekit import download_facekit as download_facekit
 from cranioshape.io.landmarks import read_landmarks as read_landmarks
 from cranioshape.io.landmarks import read_uncertainties as read_uncertainties
 from cranioshape.io.landmarks import write_landmarks as write_landmarks
@@ -46,6 +51,9 @@ from cranioshape.workflows.fit import complete as complete
 from cranioshape.workflows.fit import fit as fit
 from cranioshape.workflows.fit_image import fit_image as fit_image
 from cranioshape.workflows.maps import with_maps as with_maps
+from cranioshape.workflows.predictors import load_face_prior as load_face_prior
+from cranioshape.workflows.predictors import load_predictor as load_predictor
+from cranioshape.workflows.predictors import save_predictor as save_predictor
 from cranioshape.workflows.reconstruct import reconstruct as reconstruct
 from cranioshape.workflows.register import Registration as Registration
 from cranioshape.workflows.register import register as register

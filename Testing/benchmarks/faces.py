@@ -8,22 +8,32 @@ prints the tables of docs/benchmarks.md. The skulls and skins are kept in WORK_D
 import argparse
 import sys
 import time
-from functools import cache
+import warnings
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 from reconstruction import ROOT, SHARED, print_table
+from scipy import ndimage
+from scipy.spatial import cKDTree
 
 sys.path.append(str(ROOT / "Tools"))
 
-from rebuild_face import HEADS, head_in, learned
+from rebuild_face import HEADS, head_in, kept, learned
 
 import cranioshape
 import measures
-from cranioshape.workflows.face import face_on
+from cranioshape.fitting.target import Solid
+from cranioshape.geometry.morphology import filled
+from cranioshape.geometry.volume import Grid, Volume
+from cranioshape.io.facekit import read_facekit
+from cranioshape.workflows.face import face_on, skull_under
 from cranioshape.workflows.face_result import BUILDS
+from facekit_files import write_facekit
 
-CTS = "ct/visible_human_female.nrrd", "ct/frontal_defect.nrrd"
+CTS = {"ct/visible_human_female.nrrd": "heavy", "ct/frontal_defect.nrrd": "neutral"}
+NEW_YORK = "mr/mni152_nyhead_labels.nii.gz"
 MRS = [*HEADS[1:], "mr/colin27_T1.nii.gz", "mr/mni152_T1.nii.gz"]
 
 
@@ -48,10 +58,13 @@ def regions(template, model):
 class Skin:
     """The scanned skin, and the vertices of a face for which the scan can tell: those well inside it."""
 
-    def __init__(self, solid, near):
-        surface, grid = solid.field.isosurface(solid.level), solid.field.grid
-        self.surface, index = (surface.points, surface.cells), grid.to_index(near.points)
-        self.scanned = ((index > 8) & (index < np.subtract(grid.shape, 9))).all(1)
+    def __init__(self, solid):
+        surface, self.grid = solid.field.isosurface(solid.level), solid.field.grid
+        self.surface = surface.points, surface.cells
+
+    def scanned(self, surface):
+        index = self.grid.to_index(surface.points)
+        return ((index > 8) & (index < np.subtract(self.grid.shape, 9))).all(1)
 
     def distances(self, surface):
         return measures.distance_to(self.surface, surface.points)
@@ -65,51 +78,106 @@ def placed_mean(template, model, under):
 
 
 @cache
-def template_without(name, work):
-    return learned(SHARED / "data", work, without=[name])
+def predictor_without(name, work):
+    template = learned(SHARED / "data", work, without=[name])
+    return cranioshape.FacePredictor(template, template.info)
 
 
-def measure(name, model, work):
-    template, (under, solid) = (
-        template_without(name if name in HEADS else "", work),
-        head_in(SHARED / "data" / name, work),
-    )
-    begun = time.perf_counter()
-    unknown = face_on(model, template, under)
-    seconds, skin, rows = time.perf_counter() - begun, Skin(solid, unknown.surface), {}
-    parts = {region: flags & skin.scanned for region, flags in regions(template, model).items()}
-    faces = {"build unknown": unknown} | {build: unknown.with_build(build) for build in BUILDS}
-    for label, face in (faces | {"mean face, placed": None}).items():
-        surface = face.surface if face else placed_mean(template, model, under)
-        errors, areas = skin.distances(surface), surface.areas
-        row = {
-            part: f"{areas[f] @ errors[f] / areas[f].sum():.1f}" if f.sum() > 200 else "" for part, f in parts.items()
-        }
-        held = face and np.average(errors < 1.96 * face.point_arrays["sd_mm"], weights=areas * parts["Face"])
-        through = face and sum(
-            measures.count_outside(face.skull.points, each) for each in (surface, *map(face.sample, range(10)))
+def new_york_head(work):
+    """Its label of bone is the input, and all its labels together are the head."""
+
+    def make():
+        labels = sitk.ReadImage(SHARED / "data" / NEW_YORK)
+        head = Volume(filled(sitk.GetArrayFromImage(labels) > 0), Grid.of(labels))
+        solid = Solid(
+            Volume(ndimage.gaussian_filter(head.values.astype(np.float32), 1), head.grid).at_spacing(1.0), 0.5, 1
         )
-        rows[label] = row | {
-            "In band, %": f"{100 * held:.0f}" if face else "",
-            "Bone outside": str(through or 0) if face else "",
+        return skull_under(cranioshape.load_model(), labels == 4), solid
+
+    return kept(work / "new_york.pickle", make)
+
+
+def priors_in(work):
+    """FaceKit, its front as a Statismo file in micrometres, and the builder's model of 20 of its synthetic heads."""
+    if not (work / "kit").exists():
+        write_facekit(SHARED, work / "kit")
+    kit = read_facekit(work / "kit")
+    if not (work / "built.npz").exists():
+        turned = cranioshape.Pose(np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]), np.zeros(3), 1000)
+        with warnings.catch_warnings(action="ignore"):
+            cranioshape.save_model(work / "mask.h5", kit.marginal(np.arange(6706)).moved(turned))
+        skin = kit.marginal(np.arange(11_248))
+        for seed in range(20):
+            cranioshape.write_mesh(work / f"kit-heads/{seed}.ply", skin.sample(seed))
+        cranioshape.write_mesh(work / "kit-mean.ply", skin.mean)
+        cranioshape.build_model(work / "kit-heads", work / "built.npz", reference=work / "kit-mean.ply")
+    return {"FaceKit": work / "kit", "Statismo mask": work / "mask.h5", "built model": work / "built.npz"}
+
+
+def row_of(surface, face, parts, skin):
+    errors, areas = skin.distances(surface), surface.areas
+    row = {part: f"{areas[f] @ errors[f] / areas[f].sum():.1f}" if f.sum() > 200 else "" for part, f in parts.items()}
+    if face is None:
+        return row | {"In band, %": "", "Crossings": ""}
+    held = np.average(errors < 1.96 * face.point_arrays["sd_mm"], weights=areas * parts["Face"])
+    through = sum(measures.count_through(face.skull, each) for each in (surface, *map(face.sample, range(10))))
+    return row | {"In band, %": f"{100 * held:.0f}", "Crossings": str(through)}
+
+
+def measure(name, model, work, shown, priors=None):
+    predictor = predictor_without(name if name in HEADS else "", work)
+    under, solid = new_york_head(work) if name == NEW_YORK else head_in(SHARED / "data" / name, work)
+    unknown, skin = face_on(model, predictor, under), Skin(solid)
+    parts = {region: flags & skin.scanned(unknown.surface) for region, flags in regions(predictor.face, model).items()}
+    faces = {"build unknown": unknown} | {build: unknown.with_build(build) for build in BUILDS}
+    rows = {label: row_of(faces[label].surface, faces[label], parts, skin) for label in shown}
+    for label, source in (priors or {}).items():
+        face = face_on(model, predictor, under, cranioshape.load_face_prior(source, predictor))
+        # Its inner surfaces, such as those of lids and lips, are no part of the visible face.
+        nearest = cKDTree(unknown.surface.points).query(face.surface.points)[1]
+        visible = (face.surface.normals * unknown.surface.normals[nearest]).sum(1) > 0.3
+        face = face.with_build(CTS[name])
+        own = {region: flags[nearest] & visible for region, flags in parts.items()}
+        rows[f"{CTS[name]}, {label}"] = row_of(face.surface, face, own, skin)
+    return rows | {"mean face, placed": row_of(placed_mean(predictor.face, model, under), None, parts, skin)}
+
+
+def times(model, work, priors):
+    under, predictor, rows = head_in(SHARED / "data" / next(iter(CTS)), work)[0], cranioshape.load_predictor(), {}
+
+    def timed(call):
+        begun = time.perf_counter()
+        return call(), time.perf_counter() - begun
+
+    for label, source in {"default": None, **priors}.items():
+        prior, opening = timed(lambda source=source: source and cranioshape.load_face_prior(source))
+        face, predicting = timed(partial(face_on, model, predictor, under, prior))
+        points = face.surface.points[face.surface.points[:, 1].argsort()[:2000:200]] + 1
+        changed = [face.with_build(sd).with_depths({"zygion_left": 9}).with_points(points) for sd in (-1, 0, 1, 2, 3)]
+        control = np.median([timed(lambda each=each: (each.point_arrays, each.depths))[1] for each in changed])
+        rows[label] = {
+            "Opening the prior, s": f"{opening:.1f}" if source else "",
+            "A face, s": f"{predicting:.1f}",
+            "A control, ms": f"{1000 * control:.0f}",
         }
-    print(name, f"{seconds:.1f} s", file=sys.stderr)
     return rows
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--cts", action="store_true", help="leave out the T1s")
+    parser.add_argument("--cts", action="store_true", help="leave out the heads whose skulls are estimates")
     args, model = parser.parse_args(), cranioshape.load_model()
-    for names, shown in ((CTS, None), ([] if args.cts else MRS, ("neutral", "mean face, placed"))):
+    priors = priors_in(args.work)
+    tables = [(CTS, ["build unknown", *BUILDS], priors), ([NEW_YORK, *MRS], ["neutral"], None)]
+    for names, shown, others in tables[: 2 - args.cts]:
         rows = {
             f"`{Path(name).name.split('.')[0]}`, {label}": row
             for name in names
-            for label, row in measure(name, model, args.work).items()
-            if shown is None or label in shown
+            for label, row in measure(name, model, args.work, shown, others).items()
         }
         print_table(dict, rows)
+    print_table(dict, times(model, args.work, priors))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
     PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL] [--segment SCAN]
     PYTHONPATH=Testing python Testing/benchmarks/panel.py --reconstruct CT [--resample]
+    PYTHONPATH=Testing python Testing/benchmarks/panel.py --face SCAN
 
 prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists
 and the panel are up to date. It leaves out rendering, which the host does in software.
@@ -26,6 +27,7 @@ from PySide6 import QtCore
 
 import cranioshape
 from host import Application, scenery, user
+from host.finder import module_scripts
 
 ROOT = Path(__file__).resolve().parents[2]
 MOVES = np.resize([1.0, 2.0, 3.0], 60)
@@ -121,7 +123,7 @@ def measure_reconstruction(app, file, folder):
     for text in user.entries(panel.ui.viewBox):
         longest(f"Show: {text}", lambda text=text: user.choose(panel.ui.viewBox, text))
     longest("Export", export, lambda: not logic.exporter.running)
-    assert logic.exporter.written[1], panel.export.ui.errorLabel.text
+    assert logic.exporter.note, panel.export.ui.errorLabel.text
     count, live = (node.GetPolyData().GetNumberOfPoints() for node in (logic.shown.skull, logic.shown.live))
 
     bone = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Bone")
@@ -139,6 +141,22 @@ def measure_reconstruction(app, file, folder):
     print(f"\n{scan.GetImageData().GetDimensions()} voxels, {count} points of bone, {live} of the live surface")
 
 
+def measure_face(app, file):
+    scan = slicer.modules.volumes.logic().AddArchetypeVolume(str(file), "Scan", 0)
+    panel = app.open_panel("FacePrediction")
+    logic, known = panel.logic, panel.known.ui
+    print("| Action | Median (ms) | 95th percentile (ms) | Median processor time (ms) |\n|---|---|---|---|")
+    row("Predict a face", lambda _: logic.predict(scan), [0])
+    row("Move the build's slider", lambda sd: user.drag(known.buildSlider, sd))
+    user.tick(panel.ui.markersCheck)
+    logic.choose_view("sd_mm")
+    row("Move a depth's slider, with markers and colours", lambda mm: user.drag(known.depthSlider, 5 + mm))
+    logic.known.add_point(start := max(slicer.util.arrayFromModelPoints(logic.skin), key=lambda point: point[1]).copy())
+    row("Drag a skin point", lambda step: logic.known.points.SetNthControlPointPosition(0, *(start + step)))
+    logic.choose_view("gallery")
+    row("Move the build's slider in the gallery", lambda sd: user.drag(known.buildSlider, sd))
+
+
 RESAMPLE = """
 import sys, numpy as np, SimpleITK as sitk
 scan, size = sitk.ReadImage(sys.argv[1]), (512, 512, 250)
@@ -153,16 +171,19 @@ def main():
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--segment", type=Path, metavar="SCAN")
     parser.add_argument("--reconstruct", type=Path, metavar="CT")
+    parser.add_argument("--face", type=Path, metavar="SCAN")
     parser.add_argument("--resample", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         app = Application(Path(scratch))
-        app.load_modules([ROOT / "SkullModel/SkullModel.py", ROOT / "SkullReconstruct/SkullReconstruct.py"])
+        app.load_modules(module_scripts(ROOT))
         if file := args.reconstruct:
             if args.resample:
                 file = Path(scratch, "fine.nrrd")
                 subprocess.run([sys.executable, "-c", RESAMPLE, args.reconstruct, file], check=True)
             measure_reconstruction(app, file, Path(scratch))
+        elif args.face:
+            measure_face(app, args.face)
         else:
             panel = app.open_panel("SkullModel")
             panel.logic.open(args.model)

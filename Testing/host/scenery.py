@@ -109,3 +109,12 @@ def labelled_lps(points):
         points.GetNthControlPointLabel(index): FLIP * points.GetNthControlPointPosition(index)
         for index in range(points.GetNumberOfControlPoints())
     }
+
+
+def write_input(node, segment_id, folder):
+    """The file that a worker would get for a node."""
+    from cranioshape.scene.inputs import Input, Inputs  # on the path only once the modules are loaded
+
+    arguments = {"source": Input.of(node, segment_id)}
+    list(Inputs([arguments]).write(folder))
+    return arguments["source"]

@@ -32,7 +32,7 @@ def screenshot(panel, views, path):
 
 def step(panel, sections, views, path):
     """A picture of the tutorial, with only these sections open. Few colours keep it small."""
-    for section in panel._sections.values():
+    for section in panel.sections:
         section.ui.section.collapsed = section not in sections
     frame = native(panel.parent)
     QTest.qWait(400)  # the panel notices changes, and nested layouts settle
@@ -139,8 +139,30 @@ def exploration(app, folder):
     screenshot(panel, [app.three_d], folder / "SkullModelPins.png")
 
 
+def face(app, folder):
+    """On a random skull of the model, so the face is no one's."""
+    import cranioshape
+    from cranioshape.scene import display
+
+    skull = display.add_bone_model("Synthetic skull", display.in_scene([cranioshape.load_model().sample(3)]))
+    panel = app.open_panel("FacePrediction")
+    user.choose(panel.ui.sourceSelector, skull.GetName())
+    user.press(panel.ui.predictButton)
+    user.wait_until(lambda: panel.ui.predictButton.enabled)
+    user.tick(panel.ui.markersCheck)
+    display.look_at(panel.logic.skin, np.array([-0.5, 1, 0.1]), 520)
+    step(panel, [panel.known], [app.three_d], folder / "FacePrediction.png")
+    app.close_panels()
+    slicer.mrmlScene.Clear(False)
+
+
 def main(scratch, folder, pictures):
-    scenes = {"SkullReconstruct": reconstruction, "SkullModelSegment": segmentation, "SkullModel": exploration}
+    scenes = {
+        "SkullReconstruct": reconstruction,
+        "SkullModelSegment": segmentation,
+        "FacePrediction": face,
+        "SkullModel": exploration,
+    }
     app = Application(scratch)
     app.load_modules(module_scripts(ROOT))
     for name in pictures or scenes:

@@ -16,7 +16,7 @@ from cranioshape.scene import display
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.reconstruct import tasks
 from cranioshape.scene.reconstruct.landmark_guide import Guide
-from cranioshape.scene.reconstruct.request import Request, state_of
+from cranioshape.scene.reconstruct.request import request_of, state_of
 from cranioshape.workflows.inputs import scanned_bone
 from host import planning, scenery, user
 from host.pythonqt import native
@@ -136,15 +136,15 @@ def test_marks_and_planes_count_where_the_views_show_them(panel, load, tmp_path,
     before = state_of(logic)
     to_world = put_under(curve, piece, plane)
 
-    request = Request(logic)
-    list(request.write(tmp_path))
+    arguments, inputs = request_of(logic)
+    list(inputs.write(tmp_path))
 
     assert [name for name, now in state_of(logic).items() if now != before[name]] == ["marks", "resection"]
-    outline, mask = (request.arguments["marks"]["replace"][name] for name in ("flap", "flap again"))
+    outline, mask = (arguments["marks"]["replace"][name] for name in ("flap", "flap again"))
     assert cKDTree(outline).query(to_world(ring) * FLIP)[0].max() < 1e-3
     truth = to_world(mask_centre_lps(block((20, 25, 5))) * FLIP) * FLIP
     assert mask_centre_lps(sitk.ReadImage(str(mask))) == pytest.approx(truth, abs=0.5)
-    [(point, normal)], _ = request.arguments["resection"]
+    [(point, normal)], _ = arguments["resection"]
     moved = to_world(np.add((10, 20, 30), [(0, 0, 0), (1, 0, 0), (0, 0.8, -0.6), (0, 0.6, 0.8)])) * FLIP
     assert point == pytest.approx(moved[0], abs=1e-3)
     assert (moved[1:] - point) @ normal == pytest.approx([0, 0, 1], abs=0.2)
@@ -161,10 +161,10 @@ def test_hardware_reaches_the_worker_and_a_marked_defect_is_no_bone(panel, tmp_p
     panel.logic.choose_source(node)
     panel.logic.marks.add("defects", node, "Segment_2")
 
-    request = Request(panel.logic)
-    list(request.write(tmp_path))
+    arguments, inputs = request_of(panel.logic)
+    list(inputs.write(tmp_path))
 
-    read = tasks._read(request.arguments["source"], request.arguments["tags"])
+    read = tasks.read_tagged(arguments["source"], arguments["tags"])
     found = {each.name: mask_centre_lps(read == each.value) for each in segments_in(read)}
     assert found[HARDWARE.name] == pytest.approx(mask_centre_lps(block((20, 25, 5))), abs=1e-3)
     assert mask_centre_lps(scanned_bone(read)) == pytest.approx(mask_centre_lps(block((4, 8, 30))), abs=1e-3)

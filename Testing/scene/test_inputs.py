@@ -10,10 +10,9 @@ from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 from cranioshape import InputError
 from cranioshape.io.meshes import read_mesh
-from cranioshape.scene.inputs import write_input
 from cranioshape.scene.landmarks import placed_landmarks
 from host import scenery
-from host.scenery import FLIP, block, mask_centre_lps
+from host.scenery import FLIP, block, mask_centre_lps, write_input
 
 BALL_RAS = np.array([30.0, 10.0, -20.0])
 

@@ -25,8 +25,8 @@ PANELS = {
     "SkullModelExplore": ["explorer/section.py"],
     "SkullModelPins": ["explorer/pin_section.py"],
     "SkullModelRegister": ["register_section.py", "progress.py"],
-    "SkullModelBuild": ["build_section.py", "progress.py"],
-    "SkullReconstruct": ["reconstruct/panel.py", "progress.py"],
+    "SkullModelBuild": ["build_section.py", "learning_section.py", "progress.py"],
+    "SkullReconstruct": ["reconstruct/panel.py", "source_row.py", "progress.py"],
     "SkullReconstructMarks": ["reconstruct/marks_section.py"],
     "SkullReconstructResection": ["reconstruct/resection_section.py"],
     "SkullReconstructLandmarks": ["reconstruct/landmark_section.py"],
@@ -35,6 +35,11 @@ PANELS = {
     "SkullReconstructMaps": ["reconstruct/maps_section.py"],
     "SkullReconstructDesign": ["reconstruct/design_section.py"],
     "SkullReconstructExport": ["reconstruct/export_section.py", "progress.py"],
+    "FacePrediction": ["face/panel.py", "source_row.py", "progress.py"],
+    "FacePredictionKnown": ["face/known_section.py"],
+    "FacePredictionExport": ["face/export_section.py", "progress.py"],
+    "FacePredictionOptions": ["face/options_section.py", "progress.py"],
+    "FacePredictionTrain": ["face/train_section.py", "learning_section.py", "progress.py"],
 }
 
 
@@ -141,6 +146,7 @@ def test_panels_name_real_widgets_and_members(listing, ui_file):
     classes, scene = widget_classes(ui_file), ROOT / "SkullModel/cranioshape/scene"
     names = {name for file in (*PANELS[ui_file.stem], "panel.py") for name in dotted_names(scene / file)}
     used = [name.replace("()", "").split(".")[2:] for name in names if name.startswith("self.ui.")]
+    used = [each for each in used if each[0] != "sections" or ui_file.stem == ui_file.parents[2].name]
     assert used
     for widget, *rest in used:
         lineage = listing.lineage(classes[widget])

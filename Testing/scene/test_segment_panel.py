@@ -11,11 +11,10 @@ import slicer
 import cranioshape
 from cranioshape.head.segments import HARDWARE, SEGMENTS, SOURCE_TAG, STEP_TAG, THIN_BONE
 from cranioshape.io.segmentations import describe_segments, segments_in
-from cranioshape.scene.inputs import write_input
 from cranioshape.scene.segments import CLOSED_SURFACE, segments_of
 from cranioshape.workflows.segmentation import FILES
 from host import planning, scenery, user
-from host.scenery import FLIP, legend_of, segment_voxels_ras
+from host.scenery import FLIP, legend_of, segment_voxels_ras, write_input
 from scans import ct_around, mr_from
 
 AS_EDITED = "Segments as edited, with hardware (slow)"

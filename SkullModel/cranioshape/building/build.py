@@ -10,7 +10,8 @@ from typing import Any
 
 from cranioshape.building.assembly import BUILT_WITH, assemble, cautions
 from cranioshape.building.cache import Cache
-from cranioshape.building.cases import BUILD_ENDING, CACHE, Case, find_cases
+from cranioshape.building.cases import CACHE, Case, find_cases
+from cranioshape.building.destination import PAGE, save_beside, work_folder
 from cranioshape.building.gathering import FEWEST_SUBJECTS, Gathered, gather
 from cranioshape.building.outcomes import DOUBTFUL, Outcome, commonest_refusals, doubts_about
 from cranioshape.building.page import page_of
@@ -20,15 +21,12 @@ from cranioshape.building.references import load_reference
 from cranioshape.building.training import RANK, train
 from cranioshape.checks import require_count
 from cranioshape.errors import InputError
-from cranioshape.io.conventions import ending_of
 from cranioshape.io.models import load_model, save_model
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
 from cranioshape.workflows.inputs import File, files_among, labelled_points
 from cranioshape.workflows.pairing import named_pairs
-from cranioshape.workflows.saving import REPORT, SOFTWARE, check_destination, save_result
-
-PAGE = "report.html"
+from cranioshape.workflows.saving import SOFTWARE
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,22 +103,17 @@ def build_model(
             model = replace(model, info=info) if model.joint is None else model.joint.whole(info)
         build = Build(model, report, page_of(report, {part: each.model for part, each in trained.items()}, gathered))
         if file is not None:
-            _save(build, file, work)
+            writers = {PAGE: lambda path: path.write_text(build.page, encoding="utf-8")}
+            save_beside(work, lambda: save_model(file, build.model), writers, report)
             cache.prune()
     tell(1.0, "Done")
     return build
 
 
 def _work_folder(output: Path, reference: File | None) -> Path:
-    """Refuse, before any work, what could not be written or would destroy more than an earlier build."""
-    ending_of(output, [".npz"], "built models")
-    work = output.with_suffix(BUILD_ENDING)
-    check_destination(output.parent, [])
-    if output.is_dir() or (output.exists() and not ((work / CACHE).is_dir() and _is_built(output))):
-        raise InputError(f"{output} exists, and is not from an earlier build. Choose another name.")
+    work = work_folder(output, "built models", _is_built, [PAGE])
     if output.resolve() in files_among(reference):
         raise InputError(f"The model would replace its reference {output}. Choose another name.")
-    check_destination(work, [PAGE, REPORT])
     return work
 
 
@@ -165,12 +158,3 @@ def _too_few(outcomes: dict[str, Outcome]) -> InputError:
         f"A model needs {FEWEST_SUBJECTS} usable cases. Found: {len(outcomes)}, of which {len(refused)} refused."
         + commonest_refusals(refused)
     )
-
-
-def _save(build: Build, output: Path, work: Path) -> None:
-    """The old report goes first, so that no report ever stands beside another build's model."""
-    check_destination(work, [PAGE, REPORT])
-    for name in (PAGE, REPORT):
-        (work / name).unlink(missing_ok=True)
-    save_model(output, build.model)
-    save_result(work, {PAGE: lambda path: path.write_text(build.page, encoding="utf-8")}, build.report, ())

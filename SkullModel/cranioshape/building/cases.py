@@ -22,7 +22,7 @@ from cranioshape.io.meshes import MESH_READERS
 from cranioshape.workflows.inputs import File, load_source
 
 BUILD_ENDING, CACHE = ".build", "cache"
-_SCAN_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd", ".hdr", ".hdr.gz", *MESH_READERS)
+SCAN_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd", ".hdr", ".hdr.gz", *MESH_READERS)
 _SNIFFED_BYTES = 4096
 
 
@@ -86,7 +86,7 @@ def _scans(files: list[Path]) -> Iterator[Case]:
     """Until `_named`, a case's name is its absolute path."""
     dicom = set(filter(is_dicom, files))
     for file in files:
-        if file not in dicom and file.name.lower().endswith(_SCAN_ENDINGS):
+        if file not in dicom and file.name.lower().endswith(SCAN_ENDINGS):
             case = _single_scan(file)
             dicom -= set(case.files)
             yield case
@@ -124,7 +124,7 @@ def _holds_landmarks(file: Path) -> bool:
 
 def _landmarks_beside(root: Path) -> list[Path]:
     """Those of a scan that was itself named, and not found in a folder."""
-    stem = _stem(root, (*_SCAN_ENDINGS, ".dcm"))
+    stem = _stem(root, (*SCAN_ENDINGS, ".dcm"))
     files = [Path(f"{stem}{form}") for ending in LANDMARK_ENDINGS for form in (ending, ending.upper())]
     present = list(filter(os.path.isfile, files))
     # Where names ignore case, both forms are one file.
@@ -136,7 +136,7 @@ def _with_landmarks(cases: list[Case], marks: set[Path], optional: set[Path]) ->
     by_stem, by_folder = defaultdict[Path, list[int]](list), defaultdict[Path, list[int]](list)
     for index, case in enumerate(cases):
         if not case.problem:
-            stem = _stem(case.files[0], (*_SCAN_ENDINGS, ".dcm"))
+            stem = _stem(case.files[0], (*SCAN_ENDINGS, ".dcm"))
             by_stem[stem].append(index)
             for folder in {*case.files[0].parents, _stem(stem, [".seg"])} - {stem}:
                 by_folder[folder].append(index)

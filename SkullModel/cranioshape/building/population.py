@@ -1,20 +1,19 @@
 """Registering all cases, in rounds that move a bare reference to their mean, on any executor."""
 
-import logging
-import traceback
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from cranioshape.building.batch import run_cached
 from cranioshape.building.bones import register_bone
 from cranioshape.building.cache import Cache
 from cranioshape.building.cases import Case
 from cranioshape.building.crania import TOO_LITTLE, register_cranium
-from cranioshape.building.subject import Subject, refusal_in, save_refusal
+from cranioshape.building.subject import Subject
 from cranioshape.building.template import Template
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
@@ -28,8 +27,6 @@ from cranioshape.workflows.pairing import named_pairs, paired
 EARLY_ROUNDS = ((16, 1.0), (32, 0.5), (64, 0.4))
 PRIOR_RANK = 50
 _LOOSENESS, _FEW_MODES = 0.35, 2.4  # in the last round; over the root of their number, it stands in for lacking modes
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -91,59 +88,30 @@ class Registrar:
         population: Population,
         advance: Callable[[str], None],
     ) -> None:
-        files, futures, failures = {}, {}, {}
-        try:
-            for case in cases:
-                poses = starts.get(case.name, [])
-                where = [pose.matrix.round(1).tolist() for pose in poses]
-                files[case.name] = file = self.cache.file("case", template.name, self.digests[case.name], where)
-                if self.cache.holds(file):
-                    advance(case.name)
-                else:
-                    futures[self.executor.submit(register_case, template, case, poses, file)] = case.name
-            for future in as_completed(futures):
-                try:
-                    failures[futures[future]] = future.result()
-                except (BrokenExecutor, OSError):
-                    raise
-                except Exception as error:  # noqa: BLE001  (each executor has its own for a worker that died)
-                    log.warning("%s: %r", futures[future], error)
-                    failures[futures[future]] = "Its worker crashed or ran out of memory. The file may be damaged."
-                advance(futures[future])
-        finally:
-            for future in futures:
-                future.cancel()
-        for name, file in files.items():
-            if reason := failures.get(name) or refusal_in(file):
-                population.refusals[name] = reason
-            else:
-                population.files[name] = file
+        tasks = {}
+        for case in cases:
+            poses = starts.get(case.name, [])
+            where = [pose.matrix.round(1).tolist() for pose in poses]
+            file = self.cache.file("case", template.name, self.digests[case.name], where)
+            tasks[case.name] = file, partial(_registered, template, case, poses)
+        files, refusals = run_cached(self.executor, tasks, advance)
+        population.files.update(files)
+        population.refusals.update(refusals)
 
 
-def register_case(stored: Path, case: Case, starts: list[Pose], file: Path) -> str | None:
-    """Write the subject, or the verdict against it, into `file`. Return a failure instead if it may not recur."""
+def _registered(stored: Path, case: Case, starts: list[Pose]) -> Subject | str:
+    """The subject, or the verdict against it."""
     template = _template(stored)
+    source, landmarks = case.load(), _landmarks(template, case)
     try:
-        source, landmarks = case.load(), _landmarks(template, case)
-        try:
-            if template.anatomy is not None:
-                subject = register_cranium(template, source, landmarks)
-            else:
-                subject = register_bone(template, source, landmarks, starts)
-        except InputError as error:
-            subject, verdict = None, str(error)
-            if len(landmarks) and "landmark" not in verdict and verdict != TOO_LITTLE:
-                verdict += " Check the names and sides of its landmarks, and whether they are RAS or LPS."
-    except (InputError, OSError) as error:
-        return str(error)
-    except Exception as error:
-        log.exception(case.name)
-        return f"It could not be registered: {traceback.format_exception_only(error)[-1].strip()}"
-    if subject is None:
-        save_refusal(file, verdict)
-    else:
-        subject.save(file)
-    return None
+        if template.anatomy is not None:
+            return register_cranium(template, source, landmarks)
+        return register_bone(template, source, landmarks, starts)
+    except InputError as error:
+        verdict = str(error)
+        if len(landmarks) and "landmark" not in verdict and verdict != TOO_LITTLE:
+            verdict += " Check the names and sides of its landmarks, and whether they are RAS or LPS."
+        return verdict
 
 
 @lru_cache(maxsize=1)

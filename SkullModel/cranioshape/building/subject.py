@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.geometry.alignment import Pose
-from cranioshape.io.folder import write_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +46,3 @@ class Subject:
     def load(cls, path: Path) -> Subject:
         with np.load(path) as arrays:
             return cls(**arrays)
-
-    def save(self, path: Path) -> None:
-        write_file(path, lambda staged: np.savez(staged, **asdict(self)))
-
-
-def save_refusal(path: Path, reason: str) -> None:
-    write_file(path, lambda staged: np.savez(staged, refusal=reason))
-
-
-def refusal_in(path: Path) -> str | None:
-    with np.load(path) as arrays:
-        return str(arrays["refusal"]) if "refusal" in arrays else None

@@ -32,20 +32,25 @@ def add_commands(commands: Any) -> None:
     build.add_argument("--scale", action="store_true", help="remove size, and learn shape alone")
     build.add_argument("--rank", type=int, default=100, metavar="N", help="the most modes of each part (default: 100)")
     build.add_argument("--keep-subjects", action="store_true", help="put each case's name and scores into the model")
-    where = build.add_mutually_exclusive_group()
-    where.add_argument("-j", "--jobs", type=int, metavar="N", help="worker processes (default: one per core)")
-    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the same paths")
+    add_workers(build)
     build.set_defaults(run=_build)
 
 
+def add_workers(command: argparse.ArgumentParser) -> None:
+    where = command.add_mutually_exclusive_group()
+    where.add_argument("-j", "--jobs", type=int, metavar="N", help="worker processes (default: one per core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the same paths")
+
+
 def _build(args: argparse.Namespace) -> int:
-    from cranioshape.building.build import PAGE, build_model
+    from cranioshape.building.build import build_model
     from cranioshape.building.cases import BUILD_ENDING
+    from cranioshape.building.destination import PAGE
 
     if missing := [folder for folder in args.folder if not folder.exists()]:
         raise InputError(f"{missing[0]} does not exist. Check the path.")
     options = {name: getattr(args, name) for name in ("reference", "scale", "rank", "keep_subjects")}
-    with _executor(args.scheduler, args.jobs) as executor, progress_bar() as progress:
+    with executor_of(args.scheduler, args.jobs) as executor, progress_bar() as progress:
         report = build_model(args.folder, args.output, executor=executor, progress=progress, **options).report
     for case in report["cases"]:
         if case["outcome"] != "used":
@@ -58,7 +63,7 @@ def _build(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor]:
+def executor_of(scheduler: str | None, jobs: int | None) -> Iterator[Executor]:
     from cranioshape.building.pool import Workers
     from cranioshape.checks import require_count
 

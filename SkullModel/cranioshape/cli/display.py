@@ -61,6 +61,19 @@ def face_summary(report: dict[str, Any]) -> str:
     return _framed(report, [])
 
 
+def training_summary(report: dict[str, Any]) -> str:
+    errors = {case["name"]: case.get("error_mm") for case in report["cases"]}
+    found, learned = report["leave_one_out"], report["predictor"]
+    lines = [
+        *(f"Refused: {case['name']}. {case['detail']}" for case in report["cases"] if case["outcome"] == "refused"),
+        *(f"Warning: {warning}" for warning in report["warnings"]),
+        f"Learned from {learned['heads']} heads, with {', '.join(learned['attributes']) or 'no attributes'}.",
+        f"Leave-one-out error: {found['error_mm']} mm (the default predictor's: {found['default_error_mm']}).",
+        *(f"{which.capitalize()}: {found[which]}, {errors[found[which]]} mm." for which in ("best", "worst")),
+    ]
+    return "\n".join(lines)
+
+
 def _framed(report: dict[str, Any], lines: list[str]) -> str:
     reasons = [f"Reason: {reason}" for reason in report["reasons"]]
     warnings = [f"Warning: {warning}" for warning in report["warnings"]]

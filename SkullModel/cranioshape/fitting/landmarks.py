@@ -27,6 +27,10 @@ class LandmarkPairs:
     target: Floats
     covariances: Floats
 
+    @classmethod
+    def none(cls, dimension: int) -> LandmarkPairs:
+        return cls([], np.empty((0, dimension)), np.empty((0, dimension)), np.empty((0, dimension, dimension)))
+
     def __len__(self) -> int:
         return len(self.labels)
 

@@ -16,6 +16,7 @@ from cranioshape.gp.regression import Observations
 from cranioshape.head.belief import Belief
 from cranioshape.model.shape import ShapeModel
 
+LEAST_JAW_SEEN = 0.3  # with less of a mandible, nothing says how far the mouth is open
 _OBSERVED_APART, _ASKED_APART = 1 / 30, 1 / 45  # as shares of the root of the bone's area
 _MEASURED_MM = 0.5  # a surface this well observed gains nothing from the model
 _ROUGHNESS_MM = 0.3

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -156,16 +156,13 @@ def midsagittal_plane(cranium: Estimate) -> tuple[Floats, Floats]:
     return centre, normal * np.sign(normal @ cranium.fit.pose.rotation[:, 0])
 
 
-def frankfort(marks: Marks, centre: Floats, left: Floats) -> Pose:
+def frankfort(marks: Mapping[str, Floats], centre: Floats, left: Floats) -> Pose:
     """From the patient's frame to an upright LPS frame, with its origin between the poria in the midsagittal plane.
 
     That plane has a `centre` and the normal `left`. There x is this normal,
     and the mean of the orbitalia is level with the mean of the poria.
     """
-    porion, orbitale = (
-        marks.points[[marks.names.index(f"{name}_{side}") for side in ("left", "right")]].mean(0)
-        for name in ("porion", "orbitale")
-    )
+    porion, orbitale = ((marks[f"{name}_left"] + marks[f"{name}_right"]) / 2 for name in ("porion", "orbitale"))
     up = unit(np.cross(left, porion - orbitale))
     rotation = np.array([left, np.cross(up, left), up])
     return Pose(rotation, -rotation @ (porion - (porion - centre) @ left * left))

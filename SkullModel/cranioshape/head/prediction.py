@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.checks import as_numbers
 from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface, dot
@@ -87,8 +87,7 @@ class Prediction:
         if not used.any():
             return self
         sites, vertices = sites[used], self.surface.points
-        local = _REST.of_distance(distances(vertices, vertices[sites])) * np.outer(self.rest_mm, self.rest_mm[sites])
-        local *= self.outer[:, None]
+        local = rest_between(vertices, self.rest_mm, sites) * self.outer[:, None]
         cross, noise = self.modes @ self.modes[sites].T + local, np.full(len(sites), GUIDE_NOISE_MM**2)
         regression = Regression(cross[sites], dot(points[used] - vertices[sites], self.normals[sites]), noise)
 
@@ -104,3 +103,8 @@ class Prediction:
 
     def _moved(self, offsets: Floats) -> Surface:
         return self.surface.moved_to(self.surface.points + offsets[:, None] * self.normals)
+
+
+def rest_between(vertices: Floats, sd: Floats, sites: Indices) -> Floats:
+    """The covariance (N, k) with some `sites` of what modes leave out, which has this `sd` (N,)."""
+    return _REST.of_distance(distances(vertices, vertices[sites])) * np.outer(sd, sd[sites])

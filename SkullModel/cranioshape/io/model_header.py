@@ -20,11 +20,11 @@ def annotations_of(model: ShapeModel) -> dict[str, Any]:
     return {"landmarks": {name: asdict(landmark) for name, landmark in model.landmarks.items()}, "info": model.info}
 
 
-def parse_header(text: str | bytes, name: str) -> dict[str, Any]:
+def parse_header(text: str | bytes, name: str, kind: str = FORMAT, version: int = VERSION) -> dict[str, Any]:
     header = json.loads(text)
-    if header["format"] != FORMAT:
-        raise ValueError("another format")
-    if header["version"] > VERSION:
+    if header["format"] != kind:
+        raise ValueError(f"its format is {header['format']}")
+    if header["version"] > version:
         raise UnsupportedError(
             f"{name} has model format {header['version']}, from a newer release. Update CranioShape."
         )

@@ -5,6 +5,8 @@ import os
 import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +52,7 @@ def read_model(path: Path, group: str | None = None) -> ShapeModel | Deformation
         raise InputError(f"{path.name} is a mesh, not a model. Give a .npz, Statismo .h5 or Scalismo .h5.json file.")
     with path.open("rb") as stream:
         start = stream.read(64)
-    try:
+    with reading(path, "a model of CranioShape, Statismo or Scalismo"):
         # Not by the name: Scalismo 0.92 writes JSON into a file called .h5.
         if start.startswith(b"PK"):
             model = read_npz(path)
@@ -58,15 +60,21 @@ def read_model(path: Path, group: str | None = None) -> ShapeModel | Deformation
             model = model_in(read_hdf(path), path.name, group)
         else:
             model = model_in(read_hdf_json(path), path.name, group)
-        _check(model)
+        check_model(model)
+    return model
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Turn whatever a damaged file makes its reader raise into one line."""
+    try:
+        yield
     except UnsupportedError:
         raise
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"{path.name} is damaged or not a model of CranioShape, Statismo or Scalismo ({cause_of(error)}). "
-            "Copy it again, or give another."
+            f"{path.name} is damaged or not {what} ({cause_of(error)}). Copy it again, or give another."
         ) from error
-    return model
 
 
 def save_model(path: str | os.PathLike[str], model: ShapeModel | DeformationModel, *, compact: bool = False) -> None:
@@ -77,7 +85,7 @@ def save_model(path: str | os.PathLike[str], model: ShapeModel | DeformationMode
     file = Path(path)
     ending = ending_of(file, MODEL_ENDINGS, "models")
     try:
-        _check(model)
+        check_model(model)
     except ValueError as error:
         raise InputError(f"The model cannot be saved: {error}. Check how it was built.") from error
     if ending == ".npz":
@@ -101,10 +109,10 @@ def save_model(path: str | os.PathLike[str], model: ShapeModel | DeformationMode
         warnings.warn(message, LossWarning, stacklevel=2)
 
 
-def _check(model: ShapeModel | DeformationModel) -> None:
+def check_model(model: ShapeModel | DeformationModel) -> None:
     if isinstance(model, ShapeModel) and model.joint is not None:
         for part in model.parts.values():
-            _check(part)
+            check_model(part)
         if not np.isfinite(model.modes.mean).all():
             raise ValueError("its hinge holds something that is not a number")
         return

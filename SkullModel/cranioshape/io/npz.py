@@ -20,8 +20,7 @@ _CELLS = {2: "segments", 3: "triangles"}
 
 
 def read_npz(path: Path) -> ShapeModel | DeformationModel:
-    with path.open("rb") as stream:
-        arrays = dict(np.load(stream, allow_pickle=False))
+    arrays = _read(path)
     header = parse_header(arrays["header"].tobytes(), path.name)
     if grid := under(arrays, "grid"):
         return DeformationModel(Grid(tuple(grid["shape"].tolist()), grid["origin"], grid["steps"]), _modes_in(arrays))
@@ -29,6 +28,26 @@ def read_npz(path: Path) -> ShapeModel | DeformationModel:
         cranium, mandible = (_shape_in(under(arrays, name), header["parts"][name]) for name in ("cranium", "mandible"))
         return Joint(cranium, mandible, Hinge(**hinge), float(header.get("jaw_degrees", 0))).whole(dict(header["info"]))
     return _shape_in(arrays, header)
+
+
+def read_with_shape(path: Path, kind: str, version: int) -> tuple[ShapeModel, dict[str, Any], Arrays]:
+    """The inverse of `write_with_shape`."""
+    arrays = _read(path)
+    header = parse_header(arrays["header"].tobytes(), path.name, kind, version)
+    return _shape_in(under(arrays, "shape"), header["shape"]), dict(header["info"]), arrays
+
+
+def write_with_shape(
+    path: Path, kind: str, version: int, model: ShapeModel, info: dict[str, Any], more: Arrays
+) -> None:
+    """A file of another `kind`, which holds a shape model among its arrays."""
+    header = header_text(format=kind, version=version, info=info, shape=annotations_of(model))
+    _write(path, header, _below("shape", _of_shape(model, False)) | more, False)
+
+
+def _read(path: Path) -> Arrays:
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def _modes_in(arrays: Arrays) -> LowRankProcess:
@@ -57,6 +76,10 @@ def write_npz(path: Path, model: ShapeModel | DeformationModel, compact: bool) -
         )
         for name, part in model.parts.items():
             arrays |= _below(name, _of_shape(part, compact))
+    _write(path, header, arrays, compact)
+
+
+def _write(path: Path, header: str, arrays: Arrays, compact: bool) -> None:
     with path.open("wb") as stream:
         # Floating-point modes hardly compress.
         (np.savez_compressed if compact else np.savez)(

@@ -6,69 +6,26 @@ import qt
 from slicer.i18n import tr as _
 
 from cranioshape.scene import wording
-from cranioshape.scene.build_logic import BuildLogic, Built
-from cranioshape.scene.panel import Form
-from cranioshape.scene.progress import JobProgress
-
-_OUTCOMES = {"refused": _("refused"), "repaired": _("repaired"), "used": _("used")}
-_WORST_FIRST = {"refused": 0, "repaired": 1, "used": 2}
-_FORMAT = "CranioShape (*.npz)"  # untranslated
-_NAME_PIXELS = 130  # fixed, or one long path would push the outcomes out of sight
+from cranioshape.scene.build_logic import BuildLogic
+from cranioshape.scene.learning_section import LearningSection
 
 
-class BuildSection(Form):
+class BuildSection(LearningSection):
     logic: BuildLogic
+    suggested_name = "model.npz"
 
     def connect_widgets(self) -> None:
-        self._progress = JobProgress(self)
-        self._listed: Built | None = None
-        self._edits = {"folder": self.ui.folderEdit, "reference": self.ui.referenceEdit, "output": self.ui.outputEdit}
-        for edit in self._edits.values():
-            edit.connect("textEdited(QString)", self._on_typed)
-        self.ui.folderButton.connect("clicked()", self._on_folder)
+        self.connect_paths(reference=self.ui.referenceEdit)
         self.ui.referenceButton.connect("clicked()", self._on_reference)
         self.ui.atlasButton.connect("clicked()", self._on_atlas)
-        self.ui.outputButton.connect("clicked()", self._on_output)
         self.ui.scaleCheck.connect("toggled(bool)", self._on_scale)
-        self.ui.buildButton.connect("clicked()", self._on_build)
-        self.ui.reportButton.connect("clicked()", self._on_report)
-
-    def release(self) -> None:
-        self._progress.cancel()
 
     def draw(self) -> None:
-        logic = self.logic
-        for choice, edit in self._edits.items():
-            if edit.text != getattr(logic, choice):  # setting it moves the cursor
-                edit.text = getattr(logic, choice)
-        self.ui.scaleCheck.checked = logic.scale
-        self.ui.inputs.enabled = not logic.running
-        self.ui.buildButton.enabled = bool(logic.folder and logic.output) and not logic.running
-        self._progress.draw()
-        built = logic.shown
-        self.ui.result.visible = built is not None
-        if built is not None and built is not self._listed:
-            self.ui.summaryLabel.text = wording.build_summary(built.report)
-            self._list(built.report["cases"])
-        self._listed = built
+        self.ui.scaleCheck.checked = self.logic.scale
+        super().draw()
 
-    def _list(self, cases: list[dict[str, Any]]) -> None:
-        """Cells are plain text. They get no tool tips, in which Qt would read a file's name as HTML."""
-        self.ui.casesTable.setRowCount(len(cases))
-        for row, case in enumerate(sorted(cases, key=lambda case: _WORST_FIRST[case["outcome"]])):
-            for column, text in enumerate((case["name"], _OUTCOMES[case["outcome"]], case["detail"])):
-                self.ui.casesTable.setItem(row, column, qt.QTableWidgetItem(text))
-        self.ui.casesTable.setColumnWidth(0, _NAME_PIXELS)
-        self.ui.casesTable.resizeColumnToContents(1)
-        self.ui.casesTable.resizeRowsToContents()
-
-    def _on_typed(self) -> None:
-        for choice, text in [(choice, edit.text) for choice, edit in self._edits.items()]:
-            setattr(self.logic, choice, text)
-
-    def _on_folder(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.ui.inputs, _("The folder of cases"), self.logic.folder):
-            self.logic.folder = folder
+    def summary(self, report: dict[str, Any]) -> str:
+        return wording.build_summary(report)
 
     def _on_reference(self) -> None:
         if file := qt.QFileDialog.getOpenFileName(self.ui.inputs, _("A mesh, mask or model"), self.logic.reference):
@@ -78,28 +35,6 @@ class BuildSection(Form):
         if folder := qt.QFileDialog.getExistingDirectory(self.ui.inputs, _("The folder of atlas bones")):
             self.logic.reference = folder
 
-    def _on_output(self) -> None:
-        start = self.logic.output or "model.npz"
-        if file := qt.QFileDialog.getSaveFileName(self.ui.inputs, _("The new model"), start, _FORMAT):
-            self.logic.output = file if file.lower().endswith(".npz") else f"{file}.npz"
-
     def _on_scale(self, scale: bool) -> None:
         if self.user_is_acting:
             self.logic.scale = scale
-
-    def _on_build(self) -> None:
-        with self.acting():
-            self.logic.start_as_chosen()
-            self._progress.follow()
-
-    def _on_report(self) -> None:
-        with self.acting():
-            built = self.logic.shown
-            if built and not (
-                built.page.is_file() and qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(built.page)))
-            ):
-                self.show_error(
-                    _("{file} could not be opened. Check that it exists, and open it in a browser.").format(
-                        file=built.page
-                    )
-                )

@@ -3,8 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from slicer.i18n import tr as _
+
+from cranioshape.errors import InputError
 from cranioshape.scene import Node
 
 
@@ -61,6 +65,13 @@ class Part:
 
     def __get__(self, nodes: Any, owner: type | None = None) -> Any:
         return self if nodes is None else getattr(nodes, self._anchor).GetNodeReference(self.role)
+
+
+def whole_path(typed: str) -> Path | None:
+    """None for no text. Slicer's working folder is wherever it was installed, so a relative path is refused."""
+    if typed and not Path(typed).expanduser().is_absolute():
+        raise InputError(_("{path} does not say in which folder it lies. Give the whole path.").format(path=typed))
+    return Path(typed).expanduser() if typed else None
 
 
 @contextmanager

@@ -2,20 +2,25 @@
 
 import colorsys
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkDataObject, vtkPolyData
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 
 from cranioshape.arrays import Floats
+from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.scene import Node
 from cranioshape.scene.storage import add_node
+
+if TYPE_CHECKING:
+    from cranioshape.geometry.surface import Surface
 
 BONE = (0.89, 0.86, 0.79)
 # Ordered by lightness, legible with red-green colour blindness, and nowhere near the colour of bone.
@@ -37,6 +42,25 @@ def smooth_shaded(triangles: vtkPolyData) -> vtkPolyData:
     normals.SetInputData(triangles)
     normals.Update()
     return normals.GetOutput()
+
+
+def in_scene(surfaces: "Sequence[Surface]", arrays: Mapping[str, Floats] | None = None) -> vtkPolyData:
+    """Surfaces in LPS as one mesh in RAS, with point arrays."""
+    from cranioshape.geometry.polydata import to_polydata  # both load scipy, which Slicer's start should not wait for
+    from cranioshape.geometry.surface import join
+
+    whole = join(surfaces)
+    return to_polydata(whole.moved_to((RAS_TO_LPS * whole.points).astype(np.float32)), arrays)
+
+
+def lines(ends: Floats) -> vtkPolyData:
+    """Straight ones between pairs of points (n, 2, 3)."""
+    mesh, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
+    points.SetData(numpy_to_vtk(ends.reshape(-1, 3), deep=True))
+    cells.SetData(2, numpy_to_vtk(np.arange(2 * len(ends), dtype=np.int64), deep=True))
+    mesh.SetPoints(points)
+    mesh.SetLines(cells)
+    return mesh
 
 
 def add_bone_model(name: str, triangles: vtkPolyData, *, shaded: bool = False) -> Node:
@@ -72,8 +96,8 @@ def set_visible(node: Node, visible: bool) -> None:
         node.GetNthDisplayNode(index).SetVisibility(visible)
 
 
-def outline_in_slices(model: Node) -> None:
-    model.GetDisplayNode().SetVisibility2D(True)
+def outline_in_slices(model: Node, visible: bool = True) -> None:
+    model.GetDisplayNode().SetVisibility2D(visible)
     model.GetDisplayNode().SetSliceIntersectionThickness(2)
 
 

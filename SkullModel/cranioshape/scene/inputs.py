@@ -1,6 +1,6 @@
 """A volume, segmentation or model, as a file for the worker: in world coordinates, with the node left untouched."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -74,13 +74,22 @@ class Input:
         return path
 
 
-def write_input(source: Node, segment_id: str | None, folder: Path, stem: str = "input") -> Path:
-    steps = Input.of(source, segment_id).writing(folder, stem)
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value
+@dataclass(frozen=True)
+class Inputs:
+    """Dictionaries of a task's arguments, in which some are an `Input`. `names` are the nodes' by their files."""
+
+    holders: Sequence[dict[str, Any]]
+    names: dict[Path, str] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> Iterator[None]:
+        """Put a file in the place of each node, in steps."""
+        for holder in self.holders:
+            for key, value in holder.items():
+                if isinstance(value, Input):
+                    yield
+                    stem = f"other-{len(self.names)}" if self.names else "input"
+                    holder[key] = yield from value.writing(folder, stem)
+                    self.names[holder[key]] = value.node.GetName()
 
 
 def only_volume() -> Node | None:

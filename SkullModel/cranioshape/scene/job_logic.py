@@ -34,6 +34,8 @@ class Work[Outcome]:
     after: Iterable[None] = ()
     imports: Iterable[str] = ()
     """Modules that are slow to import and will be needed later. One is imported at each poll while the task runs."""
+    destination: Path | None = None
+    """A folder into which the task writes, and in which it would leave unfinished files if it were ended."""
 
 
 class JobLogic[Outcome](ScriptedLoadableModuleLogic):
@@ -98,6 +100,8 @@ class JobLogic[Outcome](ScriptedLoadableModuleLogic):
         job = Job(self.activity)
         try:
             work = prepare(job.folder)
+            if work.destination:
+                job.tidy(work.destination)
             self._steps = _steps(job, work)
             next(self._steps)
         except BaseException:

@@ -17,6 +17,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
+from cranioshape.io.folder import STAGING
 from cranioshape.scene import guard, worker
 
 # In Slicer the package is not pip-installed, and another version of it might be: ours goes first on the path.
@@ -43,6 +44,11 @@ class Job:
         self._claim = guard.claim(self.folder)
         self._tell_guard(folder=str(self.folder))
         self._process: subprocess.Popen[bytes] | None = None
+        self._destinations: dict[Path, set[Path]] = {}
+
+    def tidy(self, folder: Path) -> None:
+        """On closing, take away the files that the worker had begun there."""
+        self._destinations[folder] = set(folder.glob(f"{STAGING}*"))
 
     def start(self, task: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
         """Have a function that needs no Slicer called with these arguments."""
@@ -99,6 +105,9 @@ class Job:
     def close(self) -> None:
         """End the worker if it still runs, and delete the folder with the patient's data."""
         _end(self._process)
+        for folder, earlier in self._destinations.items():
+            for staging in set(folder.glob(f"{STAGING}*")) - earlier:
+                shutil.rmtree(staging, ignore_errors=True)
         self._claim.close()
         self._temporary.cleanup()
         _end(self._guard)

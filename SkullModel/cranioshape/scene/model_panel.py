@@ -1,7 +1,6 @@
 """The panel of SkullModel: opening and saving a model, and a section for each other task."""
 
 from pathlib import Path
-from typing import Any
 
 import qt
 from slicer.i18n import tr as _
@@ -12,7 +11,7 @@ from cranioshape.scene.explorer.pin_section import PinSection
 from cranioshape.scene.explorer.section import ExploreSection
 from cranioshape.scene.inputs import only_volume
 from cranioshape.scene.model_logic import ModelLogic
-from cranioshape.scene.panel import Form, Panel
+from cranioshape.scene.panel import Panel
 from cranioshape.scene.register_section import RegisterSection
 from cranioshape.scene.segment_section import SegmentSection
 
@@ -25,29 +24,17 @@ class ModelPanel(Panel):
 
     def connect_widgets(self) -> None:
         self._saved_note = ""
-        self.segmenter, self.explore, self.pins = SegmentSection(), ExploreSection(), PinSection()
-        self.registration, self.builder = RegisterSection(), BuildSection()
-        self._sections: dict[str, tuple[Form, Any]] = {
-            "SkullModelSegment": (self.segmenter, self.logic.segmenter),
-            "SkullModelExplore": (self.explore, self.logic),
-            "SkullModelPins": (self.pins, self.logic.pins),
-            "SkullModelRegister": (self.registration, self.logic.registration),
-            "SkullModelBuild": (self.builder, self.logic.builder),
-        }
-        for name, (section, logic) in self._sections.items():
-            place = self.ui.firstSection if section is self.segmenter else self.ui.sections
-            section.build(self.resourcePath(f"UI/{name}.ui"), place.layout(), logic)
+        self.segmenter = self.add_section("Segment.ui", SegmentSection(), self.logic.segmenter, self.ui.firstSection)
+        self.explore = self.add_section("Explore.ui", ExploreSection(), self.logic)
+        self.pins = self.add_section("Pins.ui", PinSection(), self.logic.pins)
+        self.registration = self.add_section("Register.ui", RegisterSection(), self.logic.registration)
+        self.builder = self.add_section("Build.ui", BuildSection(), self.logic.builder)
         self.ui.showButton.connect("clicked()", self._on_skull)
         self.ui.openButton.connect("clicked()", self._on_open)
         self.ui.saveButton.connect("clicked()", self._on_save)
 
     def enter(self) -> None:
         self.logic.segmenter.source = self.logic.segmenter.source or only_volume()
-
-    def cleanup(self) -> None:
-        for section, _logic in self._sections.values():
-            section.cleanup()
-        super().cleanup()
 
     def release(self) -> None:
         self._saved_note = ""

@@ -132,16 +132,34 @@ class Panel(Form, ScriptedLoadableModuleWidget):
 
     def __init__(self, parent: Any = None) -> None:
         Form.__init__(self)
+        self.sections: list[Form] = []
         ScriptedLoadableModuleWidget.__init__(self, parent)  # last, since without a parent it calls setup
 
     def setup(self) -> None:
         super().setup()
         self.build(self.resourcePath(f"UI/{self.moduleName}.ui"), self.layout, self.logic_class())
 
+    def cleanup(self) -> None:
+        for section in self.sections:
+            section.cleanup()
+        super().cleanup()
+
+    def add_section[Kind: Form](self, name: str, section: Kind, logic: Any, place: Any = None) -> Kind:
+        """From the Designer file whose name is the module's and then `name`, into a `place` or into `sections`."""
+        section.build(self.resourcePath(f"UI/{self.moduleName}{name}"), (place or self.ui.sections).layout(), logic)
+        self.sections.append(section)
+        return section
+
 
 def show_text(label: Any, text: str) -> None:
     """Without a text, the label takes no room."""
     label.text, label.visible = text, bool(text)
+
+
+def show_typed(edit: Any, text: str) -> None:
+    """Setting the text that a line has would move its cursor to the end."""
+    if edit.text != text:
+        edit.text = text
 
 
 def show_status(label: Any, status: str, headline: str) -> None:

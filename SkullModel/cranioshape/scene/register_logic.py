@@ -13,7 +13,7 @@ import cranioshape
 from cranioshape.errors import InputError
 from cranioshape.scene import Node, worker
 from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice
-from cranioshape.scene.inputs import write_input
+from cranioshape.scene.inputs import Input, Inputs
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.storage import read_node
@@ -91,17 +91,19 @@ class RegisterLogic(JobLogic[Registered]):
         def prepare(folder: Path) -> Work[Registered]:
             put_back(source)
             pairs = _pairs(*landmarks)
-            files = write_input(source, None, folder, "source"), write_input(target, None, folder, "target")
             # Slicer moves surfaces forward and resamples volumes backward, and finds the other way by iteration.
             for_points = not source.IsA("vtkMRMLScalarVolumeNode")
-            arguments = {"source": files[0], "target": files[1], "landmarks": pairs, "for_points": for_points}
+            arguments = options | {"source": Input.of(source), "target": Input.of(target)}
+            arguments |= {"landmarks": pairs, "for_points": for_points}
+            inputs = Inputs([arguments])
             node = _transform_from(source, target, landmarks[0])
             self.transform = None
             return Work(
                 worker.registration,
-                options | arguments,
+                arguments,
                 lambda report: self._present(node, folder / worker.TRANSFORM, for_points, report),
-                {files[0]: source.GetName(), files[1]: target.GetName()},
+                inputs.names,
+                inputs.write(folder),
             )
 
         self._launch(prepare)

@@ -7,6 +7,8 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+OUR_FORMAT = "CranioShape (*.npz)"  # untranslated
+
 
 def save_with_dialogs(save: Callable[..., list[str]], parent: Any, question: str, *, needs_yes: bool = False) -> str:
     """Save where the user says. Return a sentence on what was saved, or "" if the user gave up."""
@@ -36,10 +38,14 @@ def ask_where(parent: Any, question: str, *, needs_yes: bool = False) -> tuple[s
     return folder, answer == yes
 
 
-def _ask(parent: Any, question: str, buttons: int) -> int:
+def agrees(parent: Any, title: str, question: str) -> bool:
+    return bool(_ask(parent, question, qt.QMessageBox.Yes | qt.QMessageBox.No, title) == qt.QMessageBox.Yes)
+
+
+def _ask(parent: Any, question: str, buttons: int, title: str = "") -> int:
     # Not slicer.util.confirmYesNoDisplay, which answers Yes by itself when Slicer runs in testing mode.
     box = qt.QMessageBox(parent)
-    box.windowTitle = _("Save the result")
+    box.windowTitle = title or _("Save the result")
     box.icon = qt.QMessageBox.Warning
     box.textFormat = qt.Qt.PlainText
     box.text = question

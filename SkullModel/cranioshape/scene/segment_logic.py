@@ -12,7 +12,7 @@ from cranioshape.errors import InputError
 from cranioshape.scene import Node, worker
 from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice
 from cranioshape.scene.explorer.logic import ExploreLogic
-from cranioshape.scene.inputs import write_input
+from cranioshape.scene.inputs import Input, Inputs
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.segment_nodes import BONES, UNCERTAINTY, VIEWS
@@ -70,17 +70,18 @@ class SegmentLogic(JobLogic[Segmented]):
 
         def prepare(folder: Path) -> Work[Segmented]:
             self._retire_result()
-            file = write_input(source, None, folder)
-            arguments = {
-                "source": file,
+            arguments = options | {
+                "source": Input.of(source),
                 "model": Path(model).expanduser().absolute() if model else None,
                 "landmarks": placed_landmarks(landmarks) or None,
             }
+            inputs = Inputs([arguments])
             return Work(
                 worker.segmentation,
-                options | arguments,
+                arguments,
                 lambda _answer: self.present(folder / worker.RESULT, source),
-                {file: source.GetName()},
+                inputs.names,
+                inputs.write(folder),
             )
 
         self._launch(prepare)

@@ -8,6 +8,7 @@ import slicer
 
 import cranioshape
 from cranioshape.scene import Node
+from cranioshape.scene.face.logic import FaceLogic
 from cranioshape.scene.model_logic import ModelLogic
 from cranioshape.scene.reconstruct.logic import ReconstructLogic
 from cranioshape.scene.sample import load_sample
@@ -66,6 +67,16 @@ def check_reconstruction(logic: ReconstructLogic) -> None:
     logic.shaping.add_point(slicer.util.arrayFromModelPoints(result.patch).mean(0))
     assert logic.changes() == ["points"], "a new point does not put the result out of date"
     assert result.live.GetDisplayVisibility(), "the surface does not follow a point"
+    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
+
+
+def check_face(logic: FaceLogic) -> None:
+    logic.moduleName += "SelfTest"  # a parameter node of its own, so that the user's face stays
+    nodes = logic.predict(_synthetic_skull()[0])
+    skin, skull = (slicer.util.arrayFromModelPoints(node).copy() for node in (nodes.skin, nodes.skull))
+    assert 10 < skin[:, 1].max() - skull[:, 1].max() < 35, "the nose does not stand before the skull"
+    logic.known.set_build("heavy")
+    assert np.ptp(slicer.util.arrayFromModelPoints(nodes.skin)[:, 0]) > np.ptp(skin[:, 0]), "the build does nothing"
     slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 

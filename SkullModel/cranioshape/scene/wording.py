@@ -48,6 +48,27 @@ def segmentation_summary(report: Mapping[str, Any], source_name: str) -> str:
     )
 
 
+def face_summary(report: Mapping[str, Any], source_name: str) -> str:
+    learned, prior = report["model"], report["prior"]
+    predictor = (
+        _("Predictor: trained on {count} heads, {mm} mm from each when it was left out.").format(
+            count=learned["heads"], mm=learned["error_mm"]
+        )
+        if "error_mm" in learned
+        else _("Predictor: the default, from average tissue depths.")
+    )
+    features = "" if prior is None else _("Prior: {name}.").format(name=prior.get("name", _("a model of faces")))
+    return framed(report, source_name, f"{predictor} {features}".strip())
+
+
+def training_summary(report: Mapping[str, Any]) -> str:
+    found = _(
+        "Learned from {heads} heads. Left out, they are predicted to {error_mm} mm, and by the default to "
+        "{default_error_mm} mm. Best: {best}. Worst: {worst}."
+    ).format(heads=report["predictor"]["heads"], **report["leave_one_out"])
+    return "\n".join([found, *report["warnings"]])
+
+
 def cavity(volume: Mapping[str, Any]) -> str:
     return _("Intracranial volume: {cm3} cm³ (95 %: {interval}).").format(cm3=volume["cm3"], interval=_interval(volume))
 

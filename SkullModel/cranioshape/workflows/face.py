@@ -1,6 +1,7 @@
 """From a skull to a face."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,27 @@ from cranioshape.head.beyond import completed
 from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone
 from cranioshape.head.estimate import Estimate
-from cranioshape.head.face.depths import places_on
-from cranioshape.head.face.posterior import Skin
+from cranioshape.head.face.depths import pierced, places_on
+from cranioshape.head.face.predictor import FacePredictor
+from cranioshape.head.face.prior import FacePrior
 from cranioshape.head.face.skull import WholeSkull
 from cranioshape.head.findings import describe_input
 from cranioshape.head.fragment import sheet_in
 from cranioshape.head.landmarks import Placed
+from cranioshape.head.measurements import frankfort
 from cranioshape.head.patient import Patient
 from cranioshape.head.regions import among_teeth
-from cranioshape.io.models import DEFAULT_MODEL, load_model
+from cranioshape.io.models import load_model
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
-from cranioshape.workflows.face_result import Build, Face, build_in_sd
+from cranioshape.workflows.face_result import Attribute, Build, Face, attribute_values, build_in_sd
 from cranioshape.workflows.heads import head_of, read_scan
-from cranioshape.workflows.inputs import Landmarks, Source, files_among, fingerprint, labelled_points
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, fingerprint, labelled_points
+from cranioshape.workflows.predictors import load_face_prior, load_predictor
 from cranioshape.workflows.result import Reconstruction
 from cranioshape.workflows.saving import SOFTWARE
 
-DEFAULT_FACE = DEFAULT_MODEL.with_name("face_model.npz")
-APPROXIMATION = "This is an approximation from average tissue depths. It cannot identify a person."
+APPROXIMATION = "This is an approximation from the skull. It cannot identify a person."
 _ON_SKULL_MM, _TEETH_MM = 2.5, 13.0
 _LEAST_FACE_SEEN = 0.25
 
@@ -49,6 +52,11 @@ def predict_face(
     source: Source | Reconstruction,
     *,
     build: Build = None,
+    predictor: File | FacePredictor | None = None,
+    prior: File | ShapeModel | FacePrior | None = None,
+    age: Attribute = None,
+    sex: Attribute = None,
+    weight: Attribute = None,
     modality: Modality | None = None,
     landmarks: Landmarks | None = None,
     progress: Progress | None = None,
@@ -59,27 +67,44 @@ def predict_face(
     bone counts, also where a scan shows skin. Defects and a missing mandible are completed first. `build` is "lean",
     "neutral", "heavy" or a number of SD.
 
+    `predictor` is one from `train_face_predictor`. If it has learned them, it takes an `age` in years, a `sex` and a
+    `weight` in kg. `prior` is a folder of ICT FaceKit or any model of faces, and gives the features their form.
+
     Raises `InputError` if an input is unreadable or no cranium.
     """
-    tell, in_sd = progress or silent, build_in_sd(build)
-    model = load_model()
-    under = skull_under(model, source, modality, landmarks, stage(tell, 0.0, 0.75))
+    tell, in_sd, attributes = progress or silent, build_in_sd(build), {"age": age, "sex": sex, "weight": weight}
     inputs = source.inputs if isinstance(source, Reconstruction) else files_among(source, landmarks)
-    tell(0.75, "Predicting the face")
-    face = face_on(model, load_model(DEFAULT_FACE), under, inputs).with_build(in_sd)
+    inputs += files_among(predictor, prior)
+    predictor = predictor if isinstance(predictor, FacePredictor) else load_predictor(predictor)
+    attribute_values(attributes, predictor.attributes)
+    if prior is not None and not isinstance(prior, FacePrior):
+        tell(0.0, "Fitting the face prior")
+        prior = load_face_prior(prior, predictor)
+    model = load_model()
+    under = skull_under(model, source, modality, landmarks, stage(tell, 0.1, 0.8))
+    tell(0.8, "Predicting the face")
+    face = face_on(model, predictor, under, prior, inputs).with_build(in_sd).with_attributes(**attributes)
     tell(1.0, "Done")
     return face
 
 
-def face_on(model: ShapeModel, template: ShapeModel, under: Under, inputs: tuple[Path, ...] = ()) -> Face:
+def face_on(
+    model: ShapeModel,
+    predictor: FacePredictor,
+    under: Under,
+    prior: FacePrior | None = None,
+    inputs: tuple[Path, ...] = (),
+) -> Face:
     skull, (names, vertices, needles) = under.skull, places_on(model)
     placed = skull.surface.moved_to(skull.pose.apply(skull.surface.points))
-    status = "unreliable" if under.report["reasons"] else "ok"
-    report = (
-        {"status": status, "message": APPROXIMATION} | under.report | {"model": template.info, "software": SOFTWARE}
-    )
-    markers = dict(zip(names, np.stack([placed.points[vertices], skull.pose.turn(needles)], axis=1), strict=True))
-    return Face(placed, Skin.on(template, model.mean, skull, under.bone), markers, report, inputs)
+    report = {"status": "unreliable" if under.report["reasons"] else "ok", "message": APPROXIMATION} | under.report
+    report |= {"model": predictor.info, "prior": prior and prior.info, "software": SOFTWARE}
+    marks = {name: placed.points[mark.vertex] for name, mark in model.landmarks.items()}
+    upright = frankfort(marks, skull.pose.translation, skull.pose.rotation[:, 0])
+    skin = predictor.skin_on(model.mean, skull, under.bone, prior)
+    needles = np.stack([placed.points[vertices], skull.pose.turn(needles)], axis=1)
+    covered = np.isfinite(pierced(skin.surface, *needles.swapaxes(0, 1))[1])
+    return Face(placed, upright, dict(compress(zip(names, needles, strict=True), covered)), skin, report, inputs)
 
 
 def skull_under(
@@ -117,7 +142,7 @@ def _under(model: ShapeModel, parts: list[Estimate], bone: Bone, doubts: list[st
     skull, bones = WholeSkull.of(model, parts), cranium.model.point_data["bone"]
     points = skull.pose.inverse().apply(bone.target.points)
     gaps = Nearness(skull.surface)(points)[1]
-    teeth = among_teeth(points, cranium.fit.shape, bones) & (gaps < _TEETH_MM) & skull.has_jaw
+    teeth = among_teeth(points, cranium.fit.shape, bones) & (gaps < _TEETH_MM)
     front = ~cranium.model.point_data["inner"] & (cranium.model.mean.points[:, 1] < -60)
     notes = {
         "The mandible was not scanned whole, or not found. It is predicted, with the mouth closed.": not skull.has_jaw,

@@ -12,6 +12,7 @@ from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import COARSEST_SLICES_MM, Bone, not_a_skull
 from cranioshape.head.ct.skull import segment_bone
+from cranioshape.head.estimate import LEAST_JAW_SEEN
 from cranioshape.head.examination import examine
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import Marks, frankfort, intracranial_volume, midsagittal_plane
@@ -25,8 +26,6 @@ from cranioshape.workflows.heads import Head, head_of, read_scan, skull_model
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
 from cranioshape.workflows.saving import SOFTWARE
 from cranioshape.workflows.segmentation import Segmentation
-
-_LEAST_SEEN = 0.3  # of a mandible, for its landmarks that the scan does not show: without, the mouth may be open
 
 
 def segment(
@@ -63,7 +62,7 @@ def segment(
     marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
     points, covariances, described = _landmarks(marks)
     centre, left = midsagittal_plane(found.parts[0])
-    upright = frankfort(marks[0], centre, left)
+    upright = frankfort(dict(zip(marks[0].names, marks[0].points, strict=True)), centre, left)
 
     tell(0.92, "Assembling the result")
     labels, volumes = _labels(found, head)
@@ -111,7 +110,7 @@ def _landmarks(marks: list[Marks]) -> tuple[dict[str, Floats], dict[str, Floats]
     points, covariances, described = dict[str, Floats](), dict[str, Floats](), dict[str, Any]()
     for each in marks:
         for place, (name, source) in enumerate(zip(each.names, each.sources, strict=True)):
-            if each is marks[0] or source != "model" or each.part.seen.mean() > _LEAST_SEEN:
+            if each is marks[0] or source != "model" or each.part.seen.mean() > LEAST_JAW_SEEN:
                 points[name], covariances[name] = each.points[place], each.covariance_of(place)
                 widest = float(np.linalg.eigvalsh(covariances[name])[-1])
                 described[name] = {

@@ -30,21 +30,24 @@ class Ties:
     def between(cls, skin: Surface, skull: Surface) -> Ties:
         """Dense over all skin that faces away from bone nearby. Ears and the tip of the nose have none."""
         sites = even_vertices(skin, _SPACING_MM)
-        depth, nearest = cKDTree(skull.points).query(skin.points[sites])
+        depth, nearest = cKDTree(skull.points, balanced_tree=False).query(skin.points[sites])
         over = dot(unit(skin.points[sites] - skull.points[nearest]), skin.normals[sites]) > 0.6
         kept = np.flatnonzero(over & (depth < _DEEPEST_MM))
         kept = kept[np.argsort(depth[kept])]
         kept = np.sort(kept[np.unique(nearest[kept], return_index=True)[1]])
         return cls(sites[kept], nearest[kept], depth[kept])
 
-    def carry(self, skin: Floats, moves: Floats) -> Floats:
-        """The moves (N, c) of all the skin's points, given those (n, c) of the bone at each tie."""
-        nodes, noise = skin[self.skin], (_NOISE_MM + _NOISE_PER_DEPTH * self.depth) ** 2
-        weights = Regression(_covariance(nodes, nodes), moves, noise).weights
-        skin, nodes, weights = (each.astype(np.float32) for each in (skin, nodes, weights))
-        return np.concatenate(
-            [_covariance(block, nodes) @ weights for block in np.array_split(skin, len(skin) // 200 + 1)]
-        )
+    def carried(self, skin: Surface, skull: Surface, onto: Surface) -> Surface:
+        """The skin of these ties, moved from its `skull` `onto` another with the same mesh."""
+        nodes, noise = skin.points[self.skin], (_NOISE_MM + _NOISE_PER_DEPTH * self.depth) ** 2
+        weights = Regression(_covariance(nodes, nodes), (onto.points - skull.points)[self.bone], noise).weights
+        points, nodes, weights = (each.astype(np.float32) for each in (skin.points, nodes, weights))
+        moves = [_covariance(block, nodes) @ weights for block in np.array_split(points, len(points) // 200 + 1)]
+        return skin.moved_to(skin.points + np.concatenate(moves))
+
+
+def carried(skin: Surface, skull: Surface, onto: Surface) -> Surface:
+    return Ties.between(skin, skull).carried(skin, skull, onto)
 
 
 def _covariance(a: Floats, b: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """The places at which soft tissue is measured, and the depth of a face there."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Floats, Indices
 from cranioshape.geometry.remesh import FLIP_X
 from cranioshape.geometry.surface import Surface, dot, unit
+from cranioshape.gp.kernels import distances
 from cranioshape.model.shape import ShapeModel
 
+_NEAR_MM, _WIDEST_MM, _LONGEST_MM = 1.6, 7.0, 70.0  # a vertex this near is on a ray; a coarse mesh may have none
 _FRONT, _SIDE = (0, -1, 0), (1, 0, 0)
 # By name: a landmark of the skull model, the way from it in mm, and the direction of the needle. All are the left's.
 PLACES = {
@@ -54,13 +55,16 @@ def places_on(model: ShapeModel) -> tuple[list[str], Indices, Floats]:
 
 
 def pierced(skin: Surface, points: Floats, directions: Floats) -> tuple[Indices, Floats]:
-    """The vertex at which each ray first leaves the skin, and how far along the ray the skin is."""
-    steps = np.arange(-3.0, 50.0, 0.5)
-    gaps, nearest = cKDTree(skin.points).query(points[:, None] + steps[:, None] * directions[:, None])
-    leaves = dot(skin.normals[nearest], directions[:, None]) > 0.2
-    first = np.where(leaves, np.maximum(gaps, 1.6) + 0.01 * steps, np.inf).argmin(1)
-    vertex = nearest[np.arange(len(points)), first]
-    along = points + steps[first, None] * directions
-    return vertex, steps[first] + dot(skin.points[vertex] - along, skin.normals[vertex]) / dot(
-        directions, skin.normals[vertex]
-    )
+    """The vertex at which each ray first leaves the skin, and how far along the ray that is: NaN if it misses."""
+    centre = points.mean(0)
+    own, starts, ways = (each.astype(np.float32) for each in (skin.points - centre, points - centre, directions))
+    along = ways @ own.T - dot(starts, ways)[:, None]
+    aside = distances(starts, own) ** 2 - along**2
+    ray, vertex = near = np.nonzero((aside < _WIDEST_MM**2) & (along > -3) & (along < _LONGEST_MM))
+    cost = np.full(along.shape, np.inf, np.float32)
+    cost[near] = np.sqrt(aside[near].clip(_NEAR_MM**2)) + 0.01 * along[near] + 0.001 * aside[near]
+    cost[near] += np.where(dot(skin.normals[vertex], directions[ray]) > 0.2, 0, np.inf)
+    vertex = cost.argmin(1)
+    normals = skin.normals[vertex]
+    depths = dot(skin.points[vertex] - points, normals) / dot(directions, normals).clip(0.2)
+    return vertex, np.where(np.isfinite(cost.min(1)), depths, np.nan)

@@ -1,94 +1,76 @@
-"""A face over a skull, as a posterior that follows its controls at once and never sinks into the bone."""
+"""A skin, given what is known of the person. It is quick enough to follow a slider or a dragged point."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Floats
 from cranioshape.geometry.surface import Surface, dot
-from cranioshape.head.face.carrying import Ties
-from cranioshape.head.face.skull import WholeSkull
-from cranioshape.head.face.tissue import BUILD_SHARE, carried, directions_of, tissue_modes
-from cranioshape.head.prediction import Prediction
-from cranioshape.model.shape import ShapeModel
+from cranioshape.gp.kernels import distances
+from cranioshape.gp.regression import Regression
+from cranioshape.head.face.skin import Skin
+from cranioshape.head.prediction import GUIDE_NOISE_MM, rest_between
 
-THINNEST_MM = 1.0
-_THINNEST_MEAN_MM = 2.0
 _BUILD_LEFT_SD = 0.6  # what a word for the build leaves open
-_MOST_SPREAD = 0.35  # of the build, relative to the depth
 _FLOOR_MM = 0.4
+_ATTRIBUTE_NOISE = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class Skin:
-    """A `neutral` face, whose first mode is the build, and its `depth` to the nearest bone."""
+class Posterior:
+    """`build` is in SD, `attributes` are values by their place among the skin's, and `points` (k, 3) lie on it.
 
-    neutral: Prediction
-    depth: Floats
+    Depth is skewed: a heavy face gains more than a lean one loses, and varies more. So the build scales the modes.
+    """
 
-    @classmethod
-    def on(cls, face: ShapeModel, mean_skull: Surface, skull: WholeSkull, bone: Floats) -> Skin:
-        """`bone` (n, 3) is more of it in the skull's frame, such as teeth, which the skin must cover too."""
-        skin, bone = carried(face.mean, mean_skull, skull.surface), np.concatenate([skull.surface.points, bone])
-        directions = directions_of(skin)
-        skin = _covering(skin, directions, bone)
-        ties = Ties.between(face.mean, mean_skull)
-        bone_sd = skin.smooth(skull.sd[ties.bone][cKDTree(skin.points[ties.skin]).query(skin.points)[1]], 60)
-        modes, rest = tissue_modes(face, bone_sd)
-        build, everywhere = BUILD_SHARE**0.5 * face.point_data["depth_sd_mm"], np.ones(len(rest), bool)
-        neutral = Prediction(
-            skin.moved_to(skull.pose.apply(skin.points)),
-            skull.pose.turn(directions),
-            np.column_stack([build, modes]).astype(np.float32),
-            rest,
-            np.full(len(rest), _FLOOR_MM),
-            np.zeros(len(rest)),
-            everywhere,
-            everywhere,
-        )
-        return cls(neutral, cKDTree(bone, balanced_tree=False).query(skin.points, workers=-1)[0])
+    def __init__(self, skin: Skin, build: float | None, attributes: Mapping[int, float], points: Floats) -> None:
+        modes, self._skin = skin.modes, skin
+        count, rank = modes.along.shape
+        self._gain, self._sizes = np.exp((build or 0) * skin.spread), np.ones(rank)
+        self._sizes[0] = 1 if build is None else _BUILD_LEFT_SD
+        self._built = modes.along[:, 0] * (self._gain - 1) / skin.spread
 
-    @cached_property
-    def _smooth_depth(self) -> Floats:
-        return self.neutral.surface.smooth(self.depth, 60)
+        known, self._sites = list(attributes), np.zeros(0, int)
+        self._design = np.pad(skin.root[known], ((0, 0), (rank - len(skin.root), 0)))
+        self._values = np.array(list(attributes.values())) - skin.expected[known]
+        self._local = np.zeros((count, len(known)), np.float32)
+        if len(points):
+            self._observe(points)
 
-    def of_build(self, build: float | None) -> Prediction:
-        """In SD, or None if it is unknown. Depth is skewed: a heavy face gains more, and varies more."""
-        if build is None:
-            return self.neutral
-        neutral, modes = self.neutral, self.neutral.modes.copy()
-        spread = np.minimum(modes[:, 0] / self._smooth_depth, _MOST_SPREAD)
-        offsets = modes[:, 0] * np.expm1(build * spread) / spread
-        modes *= np.exp(build * spread, dtype=np.float32)[:, None]
-        modes[:, 0] *= _BUILD_LEFT_SD
-        surface = neutral.surface.moved_to(neutral.surface.points + offsets[:, None] * neutral.normals)
-        return replace(neutral, surface=surface, modes=modes)
+    def surface(self) -> Surface:
+        return self._skin.moved(self._moves(np.zeros(len(self._sizes))))
 
-    def off_bone(self, surface: Surface) -> Surface:
-        """A move of the neutral face, slowed smoothly where it would come within `THINNEST_MM` of bone."""
-        start, directions = self.neutral.surface.points, self.neutral.normals
-        offsets, room = dot(surface.points - start, directions), (self.depth - THINNEST_MM).clip(0.01)
-        free = 0.6 * room
-        beyond = (-offsets - free).clip(0)
-        offsets += beyond - (room - free) * np.tanh(beyond / (room - free))
-        return surface.moved_to(start + offsets[:, None] * directions)
+    def sample(self, rng: np.random.Generator | int) -> Surface:
+        return self._skin.moved(self._moves(np.random.default_rng(rng).standard_normal(len(self._sizes))))
 
+    def sd(self) -> Floats:
+        modes = self._skin.modes
+        prior = self._gain**2 * (modes.variance - (1 - self._sizes[0] ** 2) * modes.along[:, 0] ** 2) + modes.rest**2
+        if len(self._values):
+            cross = self._gain[:, None] * (modes.along @ (self._design * self._sizes).T.astype(np.float32))
+            prior = self._regression().variance(cross + self._local, prior)
+        return np.sqrt(prior + _FLOOR_MM**2)
 
-def _covering(skin: Surface, directions: Floats, bone: Floats) -> Surface:
-    """Lifted in wide, low mounds wherever bone stands out that the smooth field did not follow."""
-    for _ in range(4):
-        distance, vertex = cKDTree(skin.points).query(bone, distance_upper_bound=8.0, workers=-1)
-        near = np.isfinite(distance)
-        lift, vertex = np.zeros(len(directions)), vertex[near]
-        np.maximum.at(lift, vertex, _THINNEST_MEAN_MM - dot(skin.points[vertex] - bone[near], skin.normals[vertex]))
-        if lift.max() < 0.3:
-            break
-        mound = lift
-        for _ in range(25):
-            mound = np.maximum(skin.smooth(mound), lift)
-        skin = skin.moved_to(skin.points + skin.smooth(mound, 2)[:, None] * directions)
-    return skin
+    def _observe(self, points: Floats) -> None:
+        """Each point is an offset of the vertex that the build and the attributes bring nearest to it."""
+        modes, start = self._skin.modes, self._skin.surface.points
+        self._sites = sites = distances(points, start + self._moves(np.zeros(len(self._sizes)))).argmin(1)
+        design = self._gain[sites, None] * modes.along[sites] * self._sizes
+        values = dot(points - start[sites], modes.directions[sites]) - self._built[sites]
+        self._design, self._values = np.vstack([self._design, design]), np.concatenate([self._values, values])
+        self._local = np.hstack([self._local, rest_between(start, modes.rest, sites)], dtype=np.float32)
+
+    def _regression(self) -> Regression:
+        """On the attributes, and then the points."""
+        covariance, known = self._design @ self._design.T, len(self._values) - len(self._sites)
+        covariance[known:] += self._local[self._sites]
+        noise = np.repeat([_ATTRIBUTE_NOISE, GUIDE_NOISE_MM], [known, len(self._sites)])
+        return Regression(covariance, self._values, noise**2)
+
+    def _moves(self, weights: Floats) -> Floats:
+        """Matheron's rule: a draw from the prior, corrected by regression on what it leaves unexplained."""
+        modes, offsets = self._skin.modes, self._built
+        if len(self._values):
+            pulls = self._regression().solve(self._values - self._design @ weights)
+            weights, offsets = weights + pulls @ self._design, offsets + self._local @ pulls
+        moves = modes.moves(weights * self._sizes) * self._gain[:, None] if weights.any() else 0
+        return moves + offsets[:, None] * modes.directions

@@ -1,39 +1,92 @@
-"""The skin in a CT or an MR, for learning from a head and for measuring against it."""
+"""What any predictor says of the skin over one skull: a Gaussian process, with the room that the bone leaves it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cranioshape.arrays import Floats
-from cranioshape.fitting.samples import grid_edges
-from cranioshape.fitting.target import Solid
-from cranioshape.geometry.morphology import filled, grown, largest_piece, shrunk
-from cranioshape.geometry.surface import dot
-from cranioshape.geometry.volume import Volume
-from cranioshape.head.modality import Recognised
+from cranioshape.geometry.alignment import Pose
+from cranioshape.geometry.surface import Surface, dot
 
-_VOXEL_MM, _SKIN_HU, _MR_SHARE = 1.0, -450.0, 0.3
-_REACH_MM = 20.0
+THINNEST_MM = 1.0
+_FREE_SHARE = 0.6  # of its room, through which skin moves unhindered
 
 
-def head_solid(scan: Recognised) -> Solid:
-    """The head without its cavities, and without the thin holders and tubes that touch it."""
-    image = scan.volume.finite().at_spacing(_VOXEL_MM)
-    values = image.values.clip(-1000, 100) if scan.kind == "ct" else image.values
-    level = _SKIN_HU if scan.kind == "ct" else _MR_SHARE * float(np.median(values[values > values.mean()]))
-    head = filled(values > level)
-    head &= grown(largest_piece(shrunk(head, 3)), 6)
-    width = abs(level)
-    return Solid(
-        Volume(
-            np.where(head, values.clip(min=level + 0.05 * width), values.clip(max=level - 0.05 * width)), image.grid
-        ),
-        level,
-        width,
-    )
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """Moves at one SD: `along` (N, r) the `directions` in which tissue thickens. The last s also go `across` (N, 3, s).
+
+    The first mode is the build. `rest` (N,) is the SD that they all leave out.
+    """
+
+    directions: Floats
+    along: Floats
+    across: Floats
+    rest: Floats
+
+    def plus(self, vectors: Floats) -> Modes:
+        """With more modes (N, 3, k) at the end."""
+        along = np.einsum("ndk,nd->nk", vectors, self.directions).astype(np.float32)
+        across = (vectors - self.directions[:, :, None] * along[:, None]).astype(np.float32)
+        return replace(self, along=np.hstack([self.along, along]), across=np.concatenate([self.across, across], axis=2))
+
+    def moves(self, weights: Floats) -> Floats:
+        weights, count = weights.astype(np.float32), self.across.shape[2]
+        slides = self.across.reshape(3 * len(self.rest), count) @ weights[len(weights) - count :]
+        return self.directions * (self.along @ weights)[:, None] + slides.reshape(-1, 3)
+
+    def turned(self, pose: Pose) -> Modes:
+        across = pose.rotation.astype(np.float32) @ self.across
+        return replace(self, directions=pose.turn(self.directions), across=across)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """Along the directions, without the rest."""
+        return dot(self.along, self.along)
 
 
-def skin_offsets(head: Solid, points: Floats, directions: Floats) -> Floats:
-    """How far along each direction the skin lies; NaN where it faces another way or was not scanned."""
-    offsets = head.exits(points, directions, _REACH_MM)
-    found, edges = points + np.nan_to_num(offsets)[:, None] * directions, grid_edges(head.field.grid)
-    scanned = (found @ edges[:, :3].T + edges[:, 3]).max(1) < -4
-    return np.where(scanned & (dot(head.normals_at(found), directions) > 0.5), offsets, np.nan)
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """The mean `surface`, its `modes` and its `depth` to the nearest bone.
+
+    `spread` (N,) is the build's SD as a share of the depth. The k attributes, such as age, are `expected + root @ w`,
+    for the weights w of the last k modes.
+    """
+
+    surface: Surface
+    modes: Modes
+    depth: Floats
+    spread: Floats
+    expected: Floats
+    root: Floats
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, Any]) -> Skin:
+        """The inverse of `arrays`."""
+        modes = Modes(*(arrays[field.name] for field in fields(Modes)))
+        rest = (arrays[field.name] for field in fields(cls)[2:])
+        return cls(Surface(arrays["points"], arrays["cells"]), modes, *rest)
+
+    def arrays(self) -> dict[str, Any]:
+        own = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
+        modes = {field.name: getattr(self.modes, field.name) for field in fields(Modes)}
+        return own | modes | {"points": self.surface.points, "cells": self.surface.cells}
+
+    def moved(self, moves: Floats) -> Surface:
+        """Slowed smoothly wherever it would come within `THINNEST_MM` of bone."""
+        directions, room = self.modes.directions, (self.depth - THINNEST_MM).clip(0.01)
+        offsets = dot(moves, directions)
+        slides, offsets = moves - offsets[:, None] * directions, -_slowed(-offsets, room)
+        lengths = np.sqrt(dot(slides, slides)).clip(1e-9)
+        slides *= (_slowed(lengths, np.sqrt((room**2 - offsets.clip(max=0) ** 2).clip(1e-6))) / lengths)[:, None]
+        return self.surface.moved_to(self.surface.points + offsets[:, None] * directions + slides)
+
+
+def _slowed(lengths: Floats, room: Floats) -> Floats:
+    beyond, left = (lengths - _FREE_SHARE * room).clip(0), (1 - _FREE_SHARE) * room
+    return lengths - beyond + left * np.tanh(beyond / left)

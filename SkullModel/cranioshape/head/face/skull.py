@@ -11,10 +11,9 @@ from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.regression import Observations
-from cranioshape.head.estimate import Estimate
+from cranioshape.head.estimate import LEAST_JAW_SEEN, Estimate
 from cranioshape.model.shape import ShapeModel
 
-_LEAST_JAW_SEEN = 0.3  # with less, nothing says how far the mouth is open
 _SITE_MM, _SITE_SD_MM = 20.0, 2.0
 
 
@@ -32,11 +31,11 @@ class WholeSkull:
         """A mandible that was not scanned is the one that the cranium's joints and upper jaw predict, closed."""
         cranium, pose = parts[0], parts[0].fit.pose
         points, sds = [pose.inverse().apply(part.surface.points) for part in parts], [part.sd for part in parts]
-        if has_jaw := len(parts) > 1 and bool(parts[1].seen.mean() > _LEAST_JAW_SEEN):
+        if len(parts) > 1 and parts[1].seen.mean() > LEAST_JAW_SEEN:
             return cls(model.mean.moved_to(np.concatenate(points)), np.concatenate(sds), pose)
         sites, jaw = even_vertices(cranium.model.mean, _SITE_MM), slice(len(cranium.sd), None)
         variances = _SITE_SD_MM**2 + cranium.sd[sites] ** 2
         known = model.modes.posterior(Observations.of_vectors(sites, points[0][sites], variances))
         along = np.einsum("ndr,nd->nr", known.basis[jaw], model.mean.normals[jaw])
         whole = model.mean.moved_to(np.concatenate([points[0], known.mean[jaw]]))
-        return cls(whole, np.concatenate([cranium.sd, np.sqrt(dot(along, along))]), pose, has_jaw)
+        return cls(whole, np.concatenate([cranium.sd, np.sqrt(dot(along, along))]), pose, has_jaw=False)

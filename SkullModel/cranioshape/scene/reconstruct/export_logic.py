@@ -1,17 +1,14 @@
-"""Writing the shown result's files. The worker does it, from what the scene keeps, so it works in a reopened one."""
+"""Writing the shown result's files."""
 
-import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
-from cranioshape.io.folder import STAGING
-from cranioshape.scene import Node
 from cranioshape.scene.choices import TextChoice
-from cranioshape.scene.job_logic import JobLogic, Progress, Work
+from cranioshape.scene.exporting import Exporting
+from cranioshape.scene.job_logic import Progress
 from cranioshape.scene.reconstruct import tasks, wording
 from cranioshape.scene.reconstruct.nodes import ResultNodes
 from cranioshape.scene.wording import FILES_GONE
@@ -20,24 +17,13 @@ from cranioshape.workflows.export_names import file_stem
 if TYPE_CHECKING:
     from cranioshape.scene.reconstruct.logic import ReconstructLogic
 
-_STAGING = f"{STAGING}*"
 
-
-class ExportLogic(JobLogic[list[str]]):
-    activity = _("export")
+class ExportLogic(Exporting):
     case = TextChoice()
 
     def __init__(self, planner: "ReconstructLogic") -> None:
-        super().__init__()
-        self.planner, self.getParameterNode = planner, planner.getParameterNode
-        self._destination: tuple[Path, set[Path]] | None = None
-        self._written: tuple[Node, Path, list[str]] | None = None
-
-    @property
-    def written(self) -> tuple[Path | None, list[str]]:
-        """The folder and the files of the last export, if that was of the shown result."""
-        result, last = self.planner.shown, self._written
-        return last[1:] if last and result and last[0] is result.files else (None, [])
+        super().__init__(planner)
+        self.planner = planner
 
     def export(
         self, folder: str | Path, *, case: str | None = None, confirm: bool = False, progress: Progress | None = None
@@ -66,27 +52,5 @@ class ExportLogic(JobLogic[list[str]]):
         return result
 
     def start(self, folder: str | Path, *, confirm: bool = False) -> None:
-        files, destination = self.checked_result().files, Path(folder).expanduser().absolute()
-
-        def write(place: Path) -> Iterator[None]:
-            text = files.GetText()
-            yield
-            (place / tasks.ARCHIVE).write_text(text, encoding="ascii")
-
-        def finish(names: list[str]) -> list[str]:
-            self._written = files, destination, names
-            return names
-
-        arguments = {"folder": destination, "case": self.case, "confirm": confirm}
-        self._launch(lambda place: Work(tasks.export, arguments, finish, before=write(place)))
-        self._written = None
-        self._destination = destination, set(destination.glob(_STAGING))
-
-    def cancel(self) -> None:
-        """A worker that is ended cannot take away the files that it had begun."""
-        was_running = self.running
-        super().cancel()
-        if was_running and self._destination:
-            folder, earlier = self._destination
-            for staging in set(folder.glob(_STAGING)) - earlier:
-                shutil.rmtree(staging, ignore_errors=True)
+        self.checked_result()
+        self._export(tasks.export, tasks.ARCHIVE, folder, case=self.case, confirm=confirm)

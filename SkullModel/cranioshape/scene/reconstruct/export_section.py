@@ -2,7 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from cranioshape.scene.panel import Form, show_text
+from cranioshape.scene.panel import Form, show_text, show_typed
 from cranioshape.scene.progress import JobProgress
 from cranioshape.scene.reconstruct import wording
 from cranioshape.scene.reconstruct.export_logic import ExportLogic
@@ -26,8 +26,7 @@ class ExportSection(Form):
         self._progress.draw()
         if result is None:
             return
-        if self.ui.caseEdit.text != logic.case:  # or the cursor would jump to the end
-            self.ui.caseEdit.text = logic.case
+        show_typed(self.ui.caseEdit, logic.case)
         self.ui.caseEdit.enabled = result.has_design and not logic.running
         self.ui.exportButton.enabled = not logic.running
         self.ui.contentLabel.text = (
@@ -38,9 +37,7 @@ class ExportSection(Form):
                 "the restored skull and the report."
             )
         )
-        folder, names = logic.written
-        note = _("Exported to {folder}: {names}.").format(folder=folder, names=", ".join(names))
-        show_text(self.ui.savedLabel, note if names else "")
+        show_text(self.ui.savedLabel, logic.note)
 
     def _on_case(self, text: str) -> None:
         with self.acting():

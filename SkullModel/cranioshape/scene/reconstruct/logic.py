@@ -18,7 +18,7 @@ from cranioshape.scene.reconstruct.arrival import Arrival
 from cranioshape.scene.reconstruct.export_logic import ExportLogic
 from cranioshape.scene.reconstruct.marks import DEFECT, Marks
 from cranioshape.scene.reconstruct.nodes import STATE, ResultNodes, is_result
-from cranioshape.scene.reconstruct.request import Request, state_of
+from cranioshape.scene.reconstruct.request import request_of, state_of
 from cranioshape.scene.reconstruct.shaping import Shaping
 from cranioshape.scene.segment_nodes import SCAN, make_room_for, open_editor
 from cranioshape.scene.segments import segments_of
@@ -95,7 +95,7 @@ class ReconstructLogic(JobLogic[ResultNodes]):
         return self.wait(progress)
 
     def start(self) -> None:
-        source, request, state = self.source, Request(self), state_of(self)
+        source, (arguments, inputs), state = self.source, request_of(self), state_of(self)
 
         def prepare(folder: Path) -> Work[ResultNodes]:
             if self.shown and self.shown.source is not source:
@@ -104,10 +104,10 @@ class ReconstructLogic(JobLogic[ResultNodes]):
             arrival = Arrival(folder)
             return Work(
                 tasks.reconstruction,
-                request.arguments,
+                arguments,
                 lambda _answer: self._present(arrival, source, state),
-                request.names,
-                before=request.write(folder),
+                inputs.names,
+                before=inputs.write(folder),
                 after=arrival.read(),
                 imports=_FOR_SHAPING,
             )

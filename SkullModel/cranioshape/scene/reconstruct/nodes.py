@@ -136,7 +136,7 @@ class ResultNodes:
         display.slice_through(point)
 
     def hide(self) -> None:
-        for node in self._nodes:
+        for node in self.nodes:
             if node.IsA("vtkMRMLModelNode") or node.IsA("vtkMRMLSegmentationNode"):
                 display.set_visible(node, False)
 
@@ -144,13 +144,13 @@ class ResultNodes:
         """Remove the nodes. One that is `in_use`, or that the user has edited, renamed or applied, is only hidden."""
         self.hide()
         applied = [node.GetParentTransformNode() for node in slicer.util.getNodesByClass("vtkMRMLTransformableNode")]
-        for node in self._nodes:
+        for node in self.nodes:
             renamed = node.GetName() != node.GetAttribute(_GIVEN_NAME)
             if not (node in in_use or node in applied or renamed or _is_edited(node)):
                 display.remove(node)
 
     @property
-    def _nodes(self) -> list[Node]:
+    def nodes(self) -> list[Node]:
         parts = self.patch, self.implant, self.designed, self.prediction, self.live, self.envelope, self.files
         return [*filter(None, parts), *self.moves, self.skull]
 

@@ -1,13 +1,11 @@
 """The panel of SkullReconstruct: the input, the one button and the result, above the folded sections."""
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
-from cranioshape.scene import Node
 from cranioshape.scene.inputs import only_volume
 from cranioshape.scene.landmarks import stop_placing
-from cranioshape.scene.panel import Form, Panel, show_status, show_text
+from cranioshape.scene.panel import Panel, show_status, show_text
 from cranioshape.scene.progress import JobProgress
 from cranioshape.scene.reconstruct import views, wording
 from cranioshape.scene.reconstruct.design_section import DesignSection
@@ -19,7 +17,7 @@ from cranioshape.scene.reconstruct.marks_section import MarksSection
 from cranioshape.scene.reconstruct.options_section import OptionsSection
 from cranioshape.scene.reconstruct.resection_section import ResectionSection
 from cranioshape.scene.reconstruct.shape_section import ShapeSection
-from cranioshape.scene.segments import is_ours, segments_of
+from cranioshape.scene.source_row import SourceRow
 
 _WATCH_MS = 300
 
@@ -28,27 +26,16 @@ class ReconstructPanel(Panel):
     logic: ReconstructLogic
 
     def connect_widgets(self) -> None:
-        self._progress = JobProgress(self)
-        update = self._on_reconstruct
-        self.marks, self.resection = MarksSection(update), ResectionSection(update)
-        self.landmarks, self.options = LandmarkSection(update), OptionsSection(update)
-        self.shape, self.maps, self.design = ShapeSection(update), MapsSection(update), DesignSection(update)
-        self.export = ExportSection()
-        self._sections: dict[str, Form] = {
-            "SkullReconstructMarks": self.marks,
-            "SkullReconstructResection": self.resection,
-            "SkullReconstructLandmarks": self.landmarks,
-            "SkullReconstructOptions": self.options,
-            "SkullReconstructShape": self.shape,
-            "SkullReconstructMaps": self.maps,
-            "SkullReconstructDesign": self.design,
-            "SkullReconstructExport": self.export,
-        }
-        for name, section in self._sections.items():
-            logic = self.logic.exporter if section is self.export else self.logic
-            section.build(self.resourcePath(f"UI/{name}.ui"), self.ui.sections.layout(), logic)
-        self.ui.sourceSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_source)
-        self.ui.segmentBox.connect("currentIndexChanged(int)", self._on_segment)
+        self._progress, self._source = JobProgress(self), SourceRow(self)
+        update, logic = self._on_reconstruct, self.logic
+        self.marks = self.add_section("Marks.ui", MarksSection(update), logic)
+        self.resection = self.add_section("Resection.ui", ResectionSection(update), logic)
+        self.landmarks = self.add_section("Landmarks.ui", LandmarkSection(update), logic)
+        self.options = self.add_section("Options.ui", OptionsSection(update), logic)
+        self.shape = self.add_section("Shape.ui", ShapeSection(update), logic)
+        self.maps = self.add_section("Maps.ui", MapsSection(update), logic)
+        self.design = self.add_section("Design.ui", DesignSection(update), logic)
+        self.export = self.add_section("Export.ui", ExportSection(), logic.exporter)
         self.ui.reconstructButton.connect("clicked()", self._on_reconstruct)
         self.ui.viewBox.connect("currentIndexChanged(int)", self._on_view)
         # A result depends on the voxels, points and transforms of many nodes. Asking misses none of their events.
@@ -71,8 +58,6 @@ class ReconstructPanel(Panel):
 
     def cleanup(self) -> None:
         self.exit()
-        for section in self._sections.values():
-            section.cleanup()
         super().cleanup()
 
     def release(self) -> None:
@@ -80,23 +65,13 @@ class ReconstructPanel(Panel):
 
     def draw(self) -> None:
         logic = self.logic
-        self._draw_source()
+        self._source.draw()
         self.ui.inputs.enabled = self.ui.sections.enabled = not logic.running
         self.ui.reconstructButton.enabled = logic.source is not None and not logic.running
         is_update = logic.shown and logic.shown.source is logic.source
         self.ui.reconstructButton.text = _("Update") if is_update else _("Reconstruct")
         self._progress.draw()
         self._draw_result()
-
-    def _draw_source(self) -> None:
-        source, kind = self.logic.source, slicer.vtkSegmentation
-        is_segmentation = isinstance(source, slicer.vtkMRMLSegmentationNode)
-        events = [kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified]
-        self.observe("segments", source if is_segmentation else None, events, self.refresh)
-        self.ui.sourceSelector.setCurrentNode(source)
-        self.ui.segmentLabel.visible = self.ui.segmentBox.visible = is_segmentation
-        together = _("All measured bone") if is_ours(source) else _("All visible segments")
-        self.offer(self.ui.segmentBox, {"": together, **segments_of(source)}, self.logic.chosen_segment or "")
 
     def _draw_result(self) -> None:
         result, view = self.logic.shown, self.logic.view
@@ -118,15 +93,6 @@ class ReconstructPanel(Panel):
     def _on_watch(self) -> None:
         if self.user_is_acting and self.logic.changes() != self._changes:
             self.refresh()
-
-    def _on_source(self, node: Node | None) -> None:
-        if self.user_is_acting:
-            with self.acting():
-                self.logic.choose_source(node)
-
-    def _on_segment(self) -> None:
-        if self.user_is_acting:
-            self.logic.segment_id = self.ui.segmentBox.currentData
 
     def _on_reconstruct(self) -> None:
         with self.acting():

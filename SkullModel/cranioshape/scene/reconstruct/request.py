@@ -1,8 +1,7 @@
 """The choices as the worker's arguments, and as digests that tell later whether any has changed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
@@ -10,7 +9,7 @@ from slicer.i18n import tr as _
 from cranioshape.errors import InputError
 from cranioshape.head.segments import HARDWARE
 from cranioshape.scene.fingerprints import digest, fingerprint_of
-from cranioshape.scene.inputs import Input
+from cranioshape.scene.inputs import Input, Inputs
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.reconstruct.marks import DEFECT, KINDS
 from cranioshape.scene.reconstruct.nodes import refuse_result
@@ -55,41 +54,33 @@ def bone_of(logic: "ReconstructLogic") -> Input:
     return Input(source.node, labels | dict.fromkeys(hardware_segments(source.node), HARDWARE.value))
 
 
-class Request:
-    """The `arguments` of `tasks.reconstruction` are complete once `write` has ended."""
+def plan_of(logic: "ReconstructLogic") -> tuple[dict[str, Any], Inputs]:
+    """The arguments of `tasks.reconstructed`, which are complete once the inputs are written."""
+    refuse_surface(logic.source)
+    refuse_result(logic.source)
+    marks: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+    plan = {
+        "source": bone_of(logic),
+        "tags": scan_tags(logic.source),
+        "landmarks": placed_landmarks(logic.landmarks) + logic.shaping.placed or None,
+        "marks": marks,
+        "resection": logic.marks.resection(),
+        "drop": logic.drops,
+        **_options(logic),
+    }
+    for mark in logic.marks.all:
+        name = mark.name
+        while name in marks[mark.kind]:
+            name = _("{name} again").format(name=name)
+        marks[mark.kind][name] = mark.region()
+    return plan, Inputs([plan, *marks.values()])
 
-    def __init__(self, logic: "ReconstructLogic") -> None:
-        refuse_surface(logic.source)
-        refuse_result(logic.source)
-        self.names: dict[Path, str] = {}
-        self.arguments: dict[str, Any] = {
-            "source": bone_of(logic),
-            "tags": scan_tags(logic.source),
-            "landmarks": placed_landmarks(logic.landmarks) + logic.shaping.placed or None,
-            "marks": {kind: {} for kind in KINDS},
-            "resection": logic.marks.resection(),
-            "drop": logic.drops,
-            "maps": logic.with_maps,
-            "earlier": _earlier(logic),
-            "design": logic.design,
-            **_options(logic),
-        }
-        for mark in logic.marks.all:
-            named, name = self.arguments["marks"][mark.kind], mark.name
-            while name in named:
-                name = _("{name} again").format(name=name)
-            named[name] = mark.region()
 
-    def write(self, folder: Path) -> Iterator[None]:
-        """Put a file in the place of each node, in steps."""
-        for holder in (self.arguments, *self.arguments["marks"].values()):
-            for key, value in holder.items():
-                if isinstance(value, Input):
-                    yield
-                    holder[key] = yield from value.writing(
-                        folder, f"other-{len(self.names)}" if self.names else "input"
-                    )
-                    self.names[holder[key]] = value.node.GetName()
+def request_of(logic: "ReconstructLogic") -> tuple[dict[str, Any], Inputs]:
+    """As `plan_of`, for `tasks.reconstruction`."""
+    arguments, inputs = plan_of(logic)
+    arguments |= {"maps": logic.with_maps, "earlier": _earlier(logic), "design": logic.design}
+    return arguments, inputs
 
 
 def _options(logic: "ReconstructLogic") -> dict[str, Any]:

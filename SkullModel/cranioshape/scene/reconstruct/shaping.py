@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
@@ -12,7 +11,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 import cranioshape
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.scene import Node, display
@@ -25,7 +24,6 @@ from cranioshape.scene.reconstruct.nodes import ResultNodes
 from cranioshape.scene.wording import marked
 
 if TYPE_CHECKING:
-    from cranioshape.geometry.surface import Surface
     from cranioshape.head.prediction import Prediction
     from cranioshape.scene.reconstruct.logic import ReconstructLogic
 
@@ -135,14 +133,14 @@ class Shaping:
         if is_live:
             surface = posterior.sample(self.sample) if self.sample else posterior.mode(self.mode, self.mode_sd)
             live = result.live or self._add_model(ResultNodes.live.role, _("{scan} live surface"))
-            mesh = _in_scene([surface.part(kept)], {views.VARIABILITY: posterior.variability_mm[kept]})
+            mesh = display.in_scene([surface.part(kept)], {views.VARIABILITY: posterior.variability_mm[kept]})
             live.SetAndObservePolyData(display.smooth_shaded(mesh))
             # The scale is that without the points, so that they show as a change of colour.
             title = marked(views.UNCERTAINTIES[views.VARIABILITY], result.status)
             display.colour_by(live, views.VARIABILITY, title, float(prior.variability_mm[kept].max()))
         if self.with_envelope:
             envelope = result.envelope or self._add_model(ResultNodes.envelope.role, _("{scan} 95 % envelope"))
-            envelope.SetAndObservePolyData(_in_scene([each.part(kept) for each in posterior.envelope()], {}))
+            envelope.SetAndObservePolyData(display.in_scene([each.part(kept) for each in posterior.envelope()]))
             envelope.GetDisplayNode().SetColor(_ENVELOPE_COLOUR)
             envelope.GetDisplayNode().SetVisibility3D(False)
 
@@ -179,11 +177,3 @@ class Shaping:
         model = result.adopt(role, display.add_bone_model(result.name_for(pattern), vtkPolyData()))
         display.outline_in_slices(model)
         return model
-
-
-def _in_scene(surfaces: list[Surface], arrays: dict[str, Floats]) -> Any:
-    from cranioshape.geometry.polydata import to_polydata  # both load scipy, which Slicer's start should not wait for
-    from cranioshape.geometry.surface import join
-
-    whole = join(surfaces)
-    return to_polydata(whole.moved_to((RAS_TO_LPS * whole.points).astype(np.float32)), arrays)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import cranioshape
 from cranioshape.errors import InputError
 from cranioshape.head.segments import HARDWARE, SEGMENTS
-from cranioshape.progress import stage
+from cranioshape.progress import Progress, stage
 from cranioshape.scene.worker import report_progress
 
 if TYPE_CHECKING:
     from cranioshape.head.design.settings import Design
+    from cranioshape.workflows.result import Reconstruction
 
 SCANNED, PATCH, SHELL, DESIGNED, PREDICTION = (
     f"{name}.vtp" for name in ("scanned", "patch", "shell", "designed", "prediction")
@@ -21,35 +22,38 @@ KEPT = "kept"  # the prediction's array that is 0 over dropped defects
 _SECONDS = {"reconstruction": 6.0, "maps": 3.0, "design": 4.0, "files": 2.0}  # roughly, for the progress bar
 
 
-def reconstruction(
+def reconstructed(
+    progress: Progress,
     source: Path,
     tags: dict[str, str],
     marks: Mapping[str, Mapping[str, Any]],
     resection: tuple[Sequence[Any], float] | None,
-    maps: bool,
-    earlier: Path | None,
-    design: "Design | None",
     **options: Any,
-) -> None:
-    """Write the files for the scene, and `ARCHIVE`. `tags` are those of the segments from which the source was merged.
+) -> "Reconstruction":
+    """`tags` are those of the segments from which the source was merged.
 
     `marks` are by kind and name, each a file or the points of a curve. `resection` is planes and a margin.
     """
-    from cranioshape.scene.reconstruct.archive import archived
-    from cranioshape.scene.reconstruct.viewing import write_for_scene
-
     regions: dict[str, Any] = {
         kind: {name: mark if isinstance(mark, Path) else cranioshape.Outline(mark) for name, mark in named.items()}
         for kind, named in marks.items()
     }
     if resection:
         regions["replace"]["resection"] = cranioshape.Resection(*resection[0], margin_mm=resection[1])
+    return cranioshape.reconstruct(read_tagged(source, tags), progress=progress, **regions, **options)
+
+
+def reconstruction(maps: bool, earlier: Path | None, design: "Design | None", **plan: Any) -> None:
+    """Write the files for the scene, and `ARCHIVE`."""
+    from cranioshape.scene.reconstruct.archive import archived
+    from cranioshape.scene.reconstruct.viewing import write_for_scene
+
     seconds = _SECONDS | ({} if maps else {"maps": 0.0}) | ({} if design else {"design": 0.0})
     tell, done = {}, 0.0
     for step, taken in seconds.items():
         tell[step] = stage(report_progress, done, done := done + taken / sum(seconds.values()))
 
-    result = cranioshape.reconstruct(_read(source, tags), progress=tell["reconstruction"], **regions, **options)
+    result = reconstructed(tell["reconstruction"], **plan)
     prediction = result.prediction if result.implants else None
     if maps:
         result = cranioshape.with_maps(result, earlier=earlier, progress=tell["maps"])
@@ -73,7 +77,7 @@ def export(folder: Path, case: str, confirm: bool) -> list[str]:
     return [*earlier_report(folder)["files"], REPORT]
 
 
-def _read(source: Path, tags: dict[str, str]) -> Any:
+def read_tagged(source: Path, tags: dict[str, str]) -> Any:
     """In memory, so that the report has the hash of the numbers, and not that of a file which nobody will see.
 
     A tagged mask becomes a segmentation of bone and hardware, which is where the workflows look for both.
