@@ -18,6 +18,7 @@ from cranioshape.head.modality import recognise
 from cranioshape.io.volumes import read_volume
 from cranioshape.workflows.face import skull_under
 from cranioshape.workflows.predictors import DEFAULT_FACE
+from cranioshape.workflows.reading import Reading
 
 HEADS = "ct/visible_human_female.nrrd", "mr/pycortex_T1.nii.gz", "mr/fnndsc_T1.nii.gz", "mr/niivue_T1.nii.gz"
 INFO = {"name": "CranioShape's default face", "licence": "CC BY-NC-SA 4.0", "terms": "See TERMS.md beside this file."}
@@ -35,7 +36,7 @@ def head_in(file: Path, work: Path) -> Any:
 
     def make() -> Any:
         image = read_volume(file)
-        return skull_under(cranioshape.load_model(), image), head_solid(recognise(image))
+        return skull_under(cranioshape.load_model(), Reading(image)), head_solid(recognise(image))
 
     return kept(work / f"{file.name}.pickle", make)
 
@@ -43,7 +44,10 @@ def head_in(file: Path, work: Path) -> Any:
 def learned(data: Path, work: Path, without: Collection[str] = ()) -> cranioshape.ShapeModel:
     meshes = (cranioshape.read_mesh(data / f"face/bielefeld_mean/{name}.ply") for name in ("skull", "skin"))
     bone, skin = (mesh.moved_to(mesh.points[:, [0, 2, 1]] * (1, -1, 1)) for mesh in meshes)
-    population = kept(work / "population.pickle", lambda: skull_under(cranioshape.load_model(), bone)).skull, skin
+    population = (
+        kept(work / "population.pickle", lambda: skull_under(cranioshape.load_model(), Reading(bone))).skull,
+        skin,
+    )
     heads = [head_in(data / name, work) for name in HEADS if name not in without]
     with (data / "tables/tissue_depth_adult.csv").open(encoding="utf-8") as file:
         table = {row["landmark"]: (float(row["mean_mm"]), float(row["sd_mm"])) for row in csv.DictReader(file)}

@@ -30,6 +30,7 @@ from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.io.facekit import read_facekit
 from cranioshape.workflows.face import face_on, skull_under
 from cranioshape.workflows.face_result import BUILDS
+from cranioshape.workflows.reading import Reading
 from facekit_files import write_facekit
 
 CTS = {"ct/visible_human_female.nrrd": "heavy", "ct/frontal_defect.nrrd": "neutral"}
@@ -92,7 +93,7 @@ def new_york_head(work):
         solid = Solid(
             Volume(ndimage.gaussian_filter(head.values.astype(np.float32), 1), head.grid).at_spacing(1.0), 0.5, 1
         )
-        return skull_under(cranioshape.load_model(), labels == 4), solid
+        return skull_under(cranioshape.load_model(), Reading(labels, labels=4)), solid
 
     return kept(work / "new_york.pickle", make)
 

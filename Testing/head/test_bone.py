@@ -6,7 +6,8 @@ from cases import ball, like
 from cranioshape import InputError, Surface
 from cranioshape.geometry.volume import Volume
 from cranioshape.geometry.voxelize import voxelize
-from cranioshape.head.bone import bone_from_image, bone_from_mesh
+from cranioshape.head.bone import bone_from_image
+from cranioshape.head.meshes import bone_from
 
 FIELD = ball(40)
 SHELL = (FIELD.values > 0) & (FIELD.values < 6)
@@ -58,8 +59,8 @@ def test_other_images_are_refused_by_name(image, words):
 def test_meshes_in_metres_or_with_nothing_inside_are_refused_by_name():
     sphere = FIELD.isosurface(0)
     with pytest.raises(InputError, match=r"0\.08 mm across"):
-        bone_from_mesh(sphere.moved_to(sphere.points / 1000))
+        bone_from(sphere.moved_to(sphere.points / 1000))
     with pytest.raises(InputError, match="encloses nothing"):
-        bone_from_mesh(Surface(np.eye(3) * 100, np.array([[0, 1, 2]])))
+        bone_from(Surface(np.eye(3) * 100, np.array([[0, 1, 2]])))
     with pytest.raises(InputError, match="damaged"):
-        bone_from_mesh(Surface(sphere.points, np.random.default_rng(0).integers(len(sphere.points), size=(50_000, 3))))
+        bone_from(Surface(sphere.points, np.random.default_rng(0).integers(len(sphere.points), size=(50_000, 3))))

@@ -14,7 +14,7 @@ import cranioshape
 from cranioshape.errors import InputError
 from cranioshape.geometry.slices import slanted_sides, widest_step
 from cranioshape.geometry.volume import Grid, Volume
-from cranioshape.head.bone import bone_from
+from cranioshape.head.meshes import bone_from
 from cranioshape.io.dicom import read_dicom
 from cranioshape.io.dicom_headers import Frame, Header
 from cranioshape.io.dicom_pixels import Pixels

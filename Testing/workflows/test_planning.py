@@ -258,7 +258,7 @@ def test_the_command_takes_curves_and_planes_as_slicer_saves_them(head, jaw, tmp
             "crosses itself",
         ),
         (lambda at: {"replace": sitk.Image(9, 9, 9, sitk.sitkUInt8)}, "is empty"),
-        (lambda at: {"replace": sitk.Image(9, 9, 9, sitk.sitkUInt8) + 1}, "nowhere near the skull"),
+        (lambda at: {"replace": sitk.Image(9, 9, 9, sitk.sitkUInt8) + 1}, "does not overlap the skull"),
         (lambda at: {"replace": sitk.Image(9, 9, 9, sitk.sitkInt16) - 1000}, "is no mask"),
         (lambda at: {"displaced": Surface(np.eye(3), np.array([[0, 1, 2]]))}, "is not closed"),
         (lambda at: {"replace": [[1, 2, 3]]}, "as an Outline"),

@@ -22,7 +22,7 @@ from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.alignment import Pose, rotations_of
 from cranioshape.geometry.remesh import FLIP_X
 from cranioshape.geometry.surface import Surface
-from cranioshape.head.bone import bone_from
+from cranioshape.head.meshes import bone_from
 from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.things import Thing
 

@@ -15,7 +15,6 @@ from cranioshape.building.destination import PAGE, save_beside, work_folder
 from cranioshape.building.gathering import FEWEST_SUBJECTS, Gathered, gather
 from cranioshape.building.outcomes import DOUBTFUL, Outcome, commonest_refusals, doubts_about
 from cranioshape.building.page import page_of
-from cranioshape.building.pool import Workers
 from cranioshape.building.population import Registrar
 from cranioshape.building.references import load_reference
 from cranioshape.building.training import RANK, train
@@ -23,6 +22,7 @@ from cranioshape.checks import require_count
 from cranioshape.errors import InputError
 from cranioshape.io.models import load_model, save_model
 from cranioshape.model.shape import ShapeModel
+from cranioshape.pool import Workers
 from cranioshape.progress import Progress, silent, stage
 from cranioshape.workflows.inputs import File, files_among, labelled_points
 from cranioshape.workflows.pairing import named_pairs

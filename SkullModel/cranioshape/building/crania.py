@@ -15,9 +15,9 @@ from cranioshape.fitting.snapping import snap, surface_offsets
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.surface import Surface, spread, unit
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import bone_from
 from cranioshape.head.defects import bare_vertices, find_holes, lost_surface
 from cranioshape.head.locate import CLOSEST_RIVAL, locate
+from cranioshape.head.meshes import bone_from
 
 SURGICAL_HOLE_MM2 = 1000.0  # smaller holes in a braincase may be natural, and are left to the comparison with others
 LEAST_CRANIUM_MM2 = 40_000.0  # a quarter of a cranium's surface, and twice a mandible's

@@ -64,8 +64,8 @@ def _build(args: argparse.Namespace) -> int:
 
 @contextmanager
 def executor_of(scheduler: str | None, jobs: int | None) -> Iterator[Executor]:
-    from cranioshape.building.pool import Workers
     from cranioshape.checks import require_count
+    from cranioshape.pool import Workers
 
     if scheduler is None:
         require_count(number_of_jobs=jobs)

@@ -3,14 +3,27 @@
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 EXIT_UNRELIABLE = 3
+READING = "modality", "units", "labels", "landmarks", "flip_landmarks"
 PART_HELP = "of a whole skull, take only the cranium or the mandible"
 
 
-def add_modality(command: ArgumentParser) -> None:
-    command.add_argument("--modality", type=str.lower, choices=("ct", "mr"), help="of a scan (default: recognise it)")
+def add_reading(command: ArgumentParser) -> None:
+    """The options that are named in `READING`."""
+    group = command.add_argument_group("what the input is")
+    group.add_argument("--modality", type=str.lower, choices=("ct", "mr"), help="of a scan (default: recognise it)")
+    group.add_argument(
+        "--units", type=str.lower, choices=("mm", "cm", "m", "in", "um"), default="mm",
+        help="of the input and its landmarks; results are in mm",
+    )  # fmt: skip
+    group.add_argument(
+        "--labels", nargs="+", action="extend", metavar="LABEL", help="the numbers or segment names that are bone"
+    )
+    group.add_argument("--landmarks", type=Path, metavar="FILE", help="named points on the skull")
+    group.add_argument("--flip-landmarks", action="store_true", help="they are RAS and not LPS, or the reverse")
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from cranioshape.cli.building import add_workers, executor_of
-from cranioshape.cli.display import EXIT_UNRELIABLE, add_modality, face_summary, progress_bar, training_summary
+from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, face_summary, progress_bar, training_summary
 
-_OPTIONS = "build", "predictor", "prior", "age", "sex", "weight", "modality", "landmarks"
+_OPTIONS = "build", "predictor", "prior", "age", "sex", "weight", *READING
 
 
 def add_commands(commands: Any) -> None:
@@ -19,8 +19,7 @@ def add_commands(commands: Any) -> None:
     )
     face.add_argument("input", type=Path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask or a mesh")
     face.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
-    add_modality(face)
-    face.add_argument("--landmarks", type=Path, metavar="FILE", help="named points on the skull")
+    add_reading(face)
     face.add_argument("--build", type=_build, help="lean, neutral, heavy, or a number of SD (default: unknown)")
     face.add_argument("--prior", type=Path, metavar="PATH", help="a folder of ICT FaceKit, or any model of faces")
     face.add_argument("--predictor", type=Path, metavar="FILE", help="one from face-train (default: the embedded one)")

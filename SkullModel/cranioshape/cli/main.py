@@ -25,6 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         place, cause = getattr(args, "output", "the output"), error.strerror or error
         print(f"Cannot write to {place}: {cause}. Free some space, or choose another folder.", file=sys.stderr)
         return EXIT_BAD_INPUT
+    except MemoryError:
+        print("This computer has too little free memory for the input. Crop it to the head.", file=sys.stderr)
+        return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         print("Cancelled.", file=sys.stderr)
         return EXIT_INTERRUPTED

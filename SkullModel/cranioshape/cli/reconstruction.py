@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cranioshape.cli.design import add_design_options, design_of, design_summary, save_case
-from cranioshape.cli.display import EXIT_UNRELIABLE, add_modality, progress_bar, summary
+from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, progress_bar, summary
 from cranioshape.cli.planning import add_planning_options, planning_files, planning_of
 from cranioshape.progress import stage
 
@@ -20,9 +20,8 @@ def add_commands(commands: Any) -> None:
     reconstruct.add_argument(
         "input", type=Path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask, or a mesh"
     )
-    add_modality(reconstruct)
+    add_reading(reconstruct)
     reconstruct.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
-    reconstruct.add_argument("--landmarks", type=Path, metavar="FILE", help="named points")
     reconstruct.add_argument(
         "--confirm-unreliable", action="store_true", help="write the STL of an unreliable result that you have checked"
     )
@@ -42,7 +41,7 @@ def _reconstruct(args: argparse.Namespace) -> int:
     from cranioshape.workflows.result import FILES
     from cranioshape.workflows.saving import check_destination, with_earlier
 
-    options = planning_of(args) | {"modality": args.modality, "model": args.model, "landmarks": args.landmarks}
+    options = planning_of(args) | {name: getattr(args, name) for name in (*READING, "model")}
     inputs = filter(None, (args.input, args.model, args.landmarks, *planning_files(args)))
     mapped, designed = args.maps or args.earlier is not None, design_of(args) is not None
     check_destination(args.output, with_earlier(args.output, FILES), inputs)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from cranioshape.cli.display import EXIT_UNRELIABLE, add_modality, progress_bar, segmentation_summary
+from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, progress_bar, segmentation_summary
 
 
 def add_commands(commands: Any) -> None:
@@ -18,8 +18,7 @@ def add_commands(commands: Any) -> None:
         "input", type=Path, metavar="INPUT", help="a CT, a cone-beam CT, a T1 MR, a DICOM folder, a mask or a mesh"
     )
     segment.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
-    add_modality(segment)
-    segment.add_argument("--landmarks", type=Path, metavar="FILE", help="points named as the model's, to guide the fit")
+    add_reading(segment)
     segment.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
     segment.add_argument(
         "--fill-thin-bone", action="store_true", help="add thin walls that the scan missed, as a segment of their own"
@@ -33,7 +32,7 @@ def _segment(args: argparse.Namespace) -> int:
     from cranioshape.workflows.segmentation import FILES
 
     check_destination(args.output, FILES, filter(None, (args.input, args.model, args.landmarks)))
-    options = {name: getattr(args, name) for name in ("modality", "model", "landmarks", "fill_thin_bone")}
+    options = {name: getattr(args, name) for name in (*READING, "model", "fill_thin_bone")}
     with progress_bar() as progress:
         result = segment(args.input, **options, progress=progress)
         progress(1.0, "Writing the files")

@@ -191,6 +191,14 @@ def join(surfaces: Sequence[Surface]) -> Surface:
     )
 
 
+def single_sided(surface: Surface) -> Surface:
+    """With one of each set of cells that have the same corners."""
+    places = np.unique(surface.points, axis=0, return_inverse=True)[1].ravel()
+    return Surface(
+        surface.points, surface.cells[np.unique(np.sort(places[surface.cells]), axis=0, return_index=True)[1]]
+    )
+
+
 def capped(surface: Surface) -> Surface:
     """With a cone from the middle of each opening to its rim. The new cells come last."""
     start, end, count = surface.cells.ravel(), surface.cells[:, [1, 2, 0]].ravel(), len(surface.points)

@@ -11,6 +11,7 @@ from cranioshape.geometry.volume import Grid
 # Meshes made from voxels have edges exactly on grid lines. An odd shift, in voxels, keeps rays off them.
 _NUDGE = np.array([1.234567e-4, 2.718281e-4, 3.141592e-4])
 _RAYS_AT_ONCE = 2_000_000
+_ODD_RAYS = 4  # a hole leaves a ray off by one, and a flipped face by two
 
 
 def voxelize(surface: Surface, grid: Grid) -> Flags:
@@ -22,12 +23,15 @@ def voxelize_open(surface: Surface, grid: Grid) -> tuple[Flags, Flags]:
     """The voxels with a non-zero winding number, so shells may overlap or be inside out; and those that no ray decides.
 
     A ray that slips through a hole in the mesh does not end outside it. Its voxels are left to rays along another axis.
+    If the faces do not agree on the outside, the parity of the crossings counts.
     """
     index = grid.to_index(surface.points) + _NUDGE
     inside, undecided = np.zeros(grid.shape, bool), np.ones((1, 1, 1), bool)
     for axis in range(3):
         order = [axis, *(other for other in range(3) if other != axis)]
         winding = _winding(index[:, order], surface.cells, [grid.shape[i] for i in order])
+        if np.count_nonzero(winding[-1]) > _ODD_RAYS * np.count_nonzero(winding[-1] & 1):
+            winding &= 1
         closed = np.expand_dims(winding[-1] == 0, axis)
         inside |= np.moveaxis(winding[:-1] != 0, 0, axis) & closed & undecided
         undecided = undecided & ~closed

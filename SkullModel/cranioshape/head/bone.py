@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
-from cranioshape.fitting.samples import grid_edges
+from cranioshape.fitting.samples import SKULL_SIZE_MM, Samples, grid_edges
 from cranioshape.fitting.target import Solid, Target
 from cranioshape.geometry.slices import slanted_sides, widest_step
-from cranioshape.geometry.surface import Surface
+from cranioshape.geometry.surface import Surface, single_sided
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
 from cranioshape.geometry.voxelize import voxelize_open
 from cranioshape.head.clutter import without_clutter
+from cranioshape.head.locate import HEAD_MM, head_box
 from cranioshape.head.modality import Kind, Recognised, recognise
 from cranioshape.head.tissue import AIR_HU, HIGHEST_HU
 
@@ -22,11 +24,10 @@ BONE_HU = 250  # above dura and most enhanced vessels, below thin cortex; planni
 NOISE_MM3 = 15.0  # in a sharp CT, loose specks up to this size are noise, and would pit the implant
 COARSEST_SLICES_MM = 2.01  # for a rim; positions are often rounded
 MESH_VOXEL_MM = 0.45  # as fine as a head CT
-SMALLEST_SKULL_MM, LARGEST_MESH_MM = 60.0, 500.0
-LARGEST_MESH_MM2 = 5e6  # twenty skulls; a scrambled mesh has far more, and would take hours to voxelise
+SMALLEST_SKULL_MM = 60.0
 
 _CT_SLOPE_HU_PER_MM = 700.0
-_CONE_BEAM_VOXEL_MM = 0.6
+_CONE_BEAM_VOXEL_MM, _SEARCH_MM = 0.6, 2.5
 _MIN_SAMPLES = 2000
 _WHAT_TO_GIVE = "Give a CT or a T1 scan of the head, or a mask or mesh of the skull."
 
@@ -87,10 +88,6 @@ def not_a_skull(why: str) -> InputError:
     return InputError(f"No skull was found: {why}. {_WHAT_TO_GIVE}")
 
 
-def bone_from(source: sitk.Image | Surface) -> Bone:
-    return bone_from_mesh(source) if isinstance(source, Surface) else bone_from_image(source)
-
-
 def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
     """Threshold a CT, or take every label of a mask."""
     scan = scan or recognise(image)
@@ -99,7 +96,9 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
         raise not_a_skull("the image is neither a CT nor a mask. If it is a T1-weighted MR, segment it first")
     if scan.kind == "cbct" and scan.tissue is not None:
         whole = scan.tissue.in_hounsfield(_denoised(whole))
-    mask = whole.values > (scan.threshold if scan.kind == "mask" else BONE_HU)
+    level = scan.threshold if scan.kind == "mask" else BONE_HU
+    whole = _head_of(whole, level)
+    mask = whole.values > level
     if not mask.any():
         raise not_a_skull("the image is empty" if scan.kind == "mask" else f"no voxel is above {BONE_HU} HU")
     box = bounding_box(mask, margin=3)
@@ -120,6 +119,18 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
     )
 
 
+def _head_of(scan: Volume, level: float) -> Volume:
+    """Without the chest and all below it, which would take most of the time."""
+    if (scan.grid.spacing * scan.grid.shape).max() < 1.2 * HEAD_MM:
+        return scan
+    sample = scan.strided(np.rint(_SEARCH_MM / scan.grid.spacing).clip(1).astype(int))
+    bone = Volume(blur(sample.values > level), sample.grid).isosurface(BLURRED_FULL / 3)
+    if not bone.area or np.ptp(bone.points, axis=0).max() < 1.2 * HEAD_MM:
+        return scan
+    corners = np.array(list(product(*head_box(Samples.on(bone, 60_000, SKULL_SIZE_MM)).T)))
+    return scan.crop(scan.grid.box_around(corners, 0.0))
+
+
 def _denoised(scan: Volume) -> Volume:
     """A cone beam's voxels are often finer than its detail, and too noisy to threshold one by one."""
     spacing = scan.grid.spacing
@@ -128,24 +139,12 @@ def _denoised(scan: Volume) -> Volume:
     return scan.coarsened(_CONE_BEAM_VOXEL_MM / 2 / spacing, (_CONE_BEAM_VOXEL_MM / spacing).clip(1).astype(int))
 
 
-def checked_mesh(surface: Surface) -> Surface:
-    """As arrays, if it could be of a skull."""
-    surface = Surface(np.asarray(surface.points, float), np.asarray(surface.cells))
-    if not surface.is_valid or surface.dimension != 3:
-        raise not_a_skull("the mesh is empty, or is not finite points with triangles that number them")
-    if not SMALLEST_SKULL_MM < (size := np.ptp(surface.points, axis=0).max()) < LARGEST_MESH_MM:
-        raise InputError(
-            f"The mesh is {size:.3g} mm across, which no skull is. Scale it to mm, or crop it to the head."
-        )
-    if surface.area > LARGEST_MESH_MM2:
-        raise not_a_skull("the mesh has over 5 m² of faces, so it is damaged or holds much else")
-    return surface
-
-
 def bone_from_mesh(surface: Surface) -> Bone:
-    surface = checked_mesh(surface)
+    """Of a mesh from `head_in`."""
     grid = Grid.around(surface.points, MESH_VOXEL_MM, 2.0)
     mask, undecided = voxelize_open(surface, grid)
+    if not mask.any():  # some programs write each face once for each side
+        mask, undecided = voxelize_open(single_sided(surface), grid)
     if not mask.any():
         raise not_a_skull("the mesh encloses nothing, and both tables of the bone are needed")
     solid = solid_from_mask(mask, grid)

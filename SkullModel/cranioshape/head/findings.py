@@ -43,7 +43,7 @@ def place_of(vertices: Flags | Indices, mean: Surface, anatomy: Anatomy) -> dict
 def input_cautions(bone: Bone) -> list[str]:
     notes = []
     if bone.labels > 1:
-        notes.append(f"All {bone.labels} labels of the mask were taken as bone. Remove any that are something else.")
+        notes.append(f"All {bone.labels} labels of the mask were taken as bone. If some are not, choose with --labels.")
     if bone.kind == "cbct":
         notes.append("The values are not Hounsfield units. They were scaled by the levels of air and soft tissue.")
     if bone.sd is not None:

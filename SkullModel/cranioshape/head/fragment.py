@@ -20,7 +20,7 @@ from cranioshape.geometry.surface import Surface, dot, nearby_weights
 from cranioshape.geometry.volume import Grid
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import THICKEST_WALL_MM, Anatomy
-from cranioshape.head.bone import Bone, checked_mesh, not_a_skull, solid_from_mask
+from cranioshape.head.bone import Bone, not_a_skull, solid_from_mask
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import cavity_volume
@@ -60,11 +60,10 @@ class Fragment:
         return doubts
 
 
-def sheet_in(source: object) -> Surface | None:
-    """The source, if it is a mesh of which most has no second table behind it, whichever way it faces."""
-    if not isinstance(source, Surface):
+def sheet_in(mesh: object) -> Surface | None:
+    """The input, if it is a mesh of which most has no second table behind it, whichever way it faces."""
+    if not isinstance(mesh, Surface):
         return None
-    mesh = checked_mesh(source)
     samples = Samples.on(mesh, 20_000, mesh.size)
     some, tree = samples.some(500), cKDTree(samples.points)
     depths = np.arange(1.0, THICKEST_WALL_MM, 1.5)

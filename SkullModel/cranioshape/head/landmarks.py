@@ -14,6 +14,7 @@ from cranioshape.fitting.registration import Fit
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface
 from cranioshape.gp.regression import Observations
+from cranioshape.head.abbreviations import spelt_out
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.model.shape import Landmark
 
@@ -34,7 +35,8 @@ class Placed:
     @classmethod
     def of(cls, given: Sequence[tuple[str, Sequence[float]]], known: Mapping[str, Landmark]) -> "Placed":
         labels, points = positions_of(given, 3)
-        paired = {place: list(known)[number] for number, place in pair_labels(list(known), labels)}
+        spelt = [spelt_out(label, known) for label in labels]
+        paired = {place: list(known)[number] for number, place in pair_labels(list(known), spelt)}
         names = [paired.get(place, "") for place in range(len(labels))]
         others = [re.sub("(left|right)$", lambda side: _OTHER_SIDE[side[0]], name) for name in names]
         mirrors = [known.get(other) if other != name else None for name, other in zip(names, others, strict=True)]

@@ -17,6 +17,8 @@ from cranioshape.gp.lowrank import LowRankProcess
 
 BRAINCASE_RADII_MM = np.arange(50.0, 91.0, 5.0)
 CLOSEST_RIVAL = 0.9
+HEAD_MM = 360.0  # a cube this wide around the middle of the braincase holds any skull, with its mouth open
+_CLEAR_MM = 10.0
 # Behind the nose, in the mouth, under the orbits, at the sella, and at each ear.
 _FACE_ANCHORS_MM = np.array([[0, -45, -60], [0, -60, -90], [0, -70, -45], [0, -25, -35], [40, -5, -50], [-40, -5, -50]])
 _VOTING_CELL_MM = 6.0
@@ -75,6 +77,13 @@ def _scored(prior: LowRankProcess, start: Fit, target: Samples, sites: Indices) 
     fit = last(fit_surface(prior, start, target, sites, _SCALES_MM))
     distances = match(fit.points[sites], fit.normals[sites], target, 3 * _SCALES_MM[-1])[1]
     return float(geman_mcclure_weight(distances, _SCALES_MM[-1]).sum()), fit
+
+
+def head_box(bone: Samples) -> Floats:
+    """The low and the high corner of a box that holds the skull, in a scan that holds much else."""
+    centres = braincase_centres(bone)
+    low = np.maximum(centres.min(0) - HEAD_MM / 2, bone.points.min(0) - _CLEAR_MM)
+    return np.array([low, np.minimum(centres.max(0) + HEAD_MM / 2, bone.points.max(0) + _CLEAR_MM)])
 
 
 def braincase_centres(target: Samples) -> Floats:

@@ -13,7 +13,7 @@ from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.head.tissue import AIR_HU, Tissue
 
 Kind = Literal["ct", "cbct", "mr", "mask", "mesh"]
-_MAX_LABELS = 128
+_MANY_LABELS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,7 @@ def recognise(image: sitk.Image, modality: Modality | None = None) -> Recognised
     volume = Volume(sitk.GetArrayViewFromImage(image), Grid.of(image))
     if mask := _as_mask(volume.values):
         return Recognised("mask", volume, None, *mask)
+    volume = _without_bright_padding(volume)
     tissue = Tissue.of(volume)
     stated = modality or (image.GetMetaData(MODALITY_KEY).strip().lower() if image.HasMetaDataKey(MODALITY_KEY) else "")
     if stated != "mr" and (tissue.is_hounsfield or tissue.padding.all()):
@@ -59,18 +60,31 @@ def recognise(image: sitk.Image, modality: Modality | None = None) -> Recognised
     return Recognised("ct" if is_hounsfield else "cbct", volume, whole)
 
 
+def _without_bright_padding(scan: Volume) -> Volume:
+    """Some programs fill what was not scanned with the highest value that they can store. It becomes the lowest."""
+    sample = scan.values[::5, ::5, ::5]
+    top, corners = np.nanmax(sample), scan.values[np.ix_(*[[0, -1]] * 3)]
+    rest = sample[(sample < top) & np.isfinite(sample)].astype(float)
+    if not ((corners == top).any() and rest.size and top - rest.max() > np.ptp(rest)):
+        return scan
+    return Volume(np.where(scan.values == top, np.float32(rest.min() - np.ptp(rest)), scan.values), scan.grid)
+
+
 def _as_mask(values: Floats) -> tuple[float, int] | None:
     """The threshold and the number of labels, if a sample of the values is that of a mask."""
     sample = values[::3, ::3].flatten()
     sample = np.nan_to_num(sample, copy=False, posinf=0, neginf=0)
     low, high = sample.min(), sample.max()
     if low < AIR_HU:
-        return None
+        return (low, 1) if low < high and ((sample == low) | (sample == high)).all() else None
     filled = np.flatnonzero(sample[:-1] > low)
     if not filled.size:
         return low, 1
     levels, counts = np.unique(sample[filled[:: len(filled) // 100_000 + 1]], return_counts=True)
-    if len(levels) < _MAX_LABELS and (levels % 1 == 0).all() and np.mean(sample[filled] == sample[filled + 1]) > 0.5:
+    alike = np.mean(sample[filled] == sample[filled + 1])
+    if (levels % 1 == 0).all() and (
+        alike > 0.5 if len(levels) < _MANY_LABELS else alike > 0.8 and len(filled) < len(sample) / 4
+    ):
         return low, len(levels)
     if counts[levels >= 0.98 * high].sum() > 0.3 * counts.sum():  # a mask that was resampled with interpolation
         return (float(low) + float(high)) / 2, 1

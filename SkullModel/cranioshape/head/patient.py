@@ -26,6 +26,7 @@ from cranioshape.model.shape import ShapeModel
 
 _LARGEST_JAW_MM2 = 40_000.0  # with its teeth; a cranium has five times as much
 _LEAST_JAW_SCANNED = 0.6
+_AS_FRAGMENT = "If it is a small piece of a cranium, say that it is a fragment"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Patient:
                 return cls(bone, jaw=jaw)
             raise not_a_skull(
                 f"{name_of(bone)} does not have the shape of a human cranium or mandible, or is too little of one. "
-                "If it is a small piece of a cranium, say that it is a fragment"
+                + ("Choose the labels of bone with --labels" if bone.labels > 1 else _AS_FRAGMENT)
             )
         cranium = Part("cranium", model, Anatomy.of_point_data(model.point_data), own, examined.survey)
         jaw = _jaw_of(skull, cranium, placed)

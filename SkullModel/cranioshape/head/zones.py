@@ -97,7 +97,10 @@ class Layout:
             return self._resected(name, mark)
         zone = _masked(name, mark)
         if zone.depth(self.surface.points).max() <= -FAR_MM and self._gaps(_inside(zone)).min() > _OFF_BONE_MM:
-            raise InputError(f"{name} lies nowhere near the skull. Check that it belongs to this scan.")
+            raise InputError(
+                f"{name} does not overlap the skull. Check that it belongs to this scan, and has its origin and axes: "
+                "a mask that was saved without them, or a mesh in RAS, lies elsewhere."
+            )
         return self._through_wall(zone) if through_wall else zone
 
     def nearest_to(self, vertices: Flags, reach: float = _TEETH_MM) -> Zone:

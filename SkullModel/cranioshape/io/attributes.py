@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import cause_of, require_file
+from cranioshape.io.limits import require_within
 
 NAMES = "age", "sex", "weight"  # in years, as 0 for female and 1 for male, and in kg
 SEXES = {"female": 0.0, "male": 1.0}
@@ -28,6 +29,7 @@ Columns = dict[str, tuple[int, str]]
 def read_attributes(path: Path) -> dict[str, dict[str, float]]:
     """By subject, a value for each of the `NAMES` that the table has a column for: NaN where it is unknown."""
     require_file(path)
+    require_within(path.name, path.stat().st_size, "bytes of text")
     try:
         return dict(_entries(path.read_text(encoding="utf-8-sig").splitlines(keepends=True)))
     except UnicodeDecodeError as error:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cranioshape.io.conventions import UnsupportedError
+from cranioshape.io.limits import require_within
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,14 @@ def text_of(value: Any) -> str:
 
 
 def read_hdf(path: Path) -> Tree:
-    h5py, tree = _h5py(), Tree()
+    h5py, tree, sizes = _h5py(), Tree(), list[int]()
 
     def collect(name: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset):
+            if node.external or node.is_virtual:
+                raise ValueError("it takes data from other files")
+            sizes.append(node.nbytes)
+            require_within(path.name, sum(sizes), "bytes of model")
             tree.datasets[name] = node[()]
         else:
             tree.groups[name] = dict(node.attrs)

@@ -14,6 +14,7 @@ from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import LossWarning, cause_of, ending_of, require_file
 from cranioshape.io.folder import write_file
+from cranioshape.io.limits import require_within
 from cranioshape.io.marks import Mark, position_of
 from cranioshape.io.marks_scalismo import parse_scalismo, scalismo_text
 from cranioshape.io.marks_slicer import fcsv_text, is_fcsv, markups_text, parse_fcsv, parse_markups
@@ -64,6 +65,7 @@ def write_landmarks(
 def read_marks(path: Path) -> list[Mark]:
     require_file(path)
     ending = ending_of(path, (*LANDMARK_ENDINGS, ".tsv", ".txt"), "landmarks")
+    require_within(path.name, path.stat().st_size, "bytes of text")
     try:
         text = path.read_text(encoding="utf-8-sig")
         if ending.endswith(".json"):
@@ -74,7 +76,7 @@ def read_marks(path: Path) -> list[Mark]:
         _require_one_dimension(marks)
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, csv.Error) as error:
         cause = cause_of(error)
         raise InputError(f"{path.name} cannot be read as landmarks ({cause}). Correct it, or save it again.") from error
     if not marks:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,9 @@ from cranioshape.geometry.polydata import from_polydata, to_polydata
 from cranioshape.geometry.surface import Surface
 from cranioshape.io.conventions import RAS_TO_LPS, ending_of, quiet_libraries, require_file
 from cranioshape.io.folder import write_file
+from cranioshape.io.limits import require_within
 from cranioshape.io.truncation import is_whole_ply
+from cranioshape.pool import WorkerDied, Workers
 
 MESH_READERS = {
     ".stl": vtkSTLReader,
@@ -34,6 +37,12 @@ _MARK = "CranioShape output. SPACE=LPS"
 _OURS = "CranioShape."
 _HEADER_BYTES = 1024
 _STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
+_CRASHING = ".ply", ".vtk", ".vtp"  # VTK's readers of these end the process on some damaged files
+_PATIENCE_S, _SLOWEST_BYTES_PER_S = 60, 1e6
+_DECLARED = {
+    "vertices": rb'(?:element vertex |POINTS |NumberOfPoints=")(\d{1,30})',
+    "triangles": rb'(?:element face |NumberOfPolys=")(\d{1,30})',
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +64,52 @@ def read_mesh(path: str | os.PathLike[str]) -> Surface:
     path = Path(path)
     require_file(path)
     ending = ending_of(path, MESH_READERS, "meshes")
+    _require_within_limits(path, ending)
+    surface = _read_apart(path.absolute(), ending) if ending in _CRASHING else _read(path, ending)
+    if surface is None:
+        raise InputError(
+            f"{path.name} is cut short, damaged, or holds no readable surface. "
+            "Export the mesh again, as STL, PLY, OBJ, VTK or VTP."
+        )
+    return surface
+
+
+def _require_within_limits(path: Path, ending: str) -> None:
+    """By what the start of a file declares. The rest is held in bounds by its size."""
+    with path.open("rb") as file:
+        start, size = file.read(8 * _HEADER_BYTES), path.stat().st_size
+    require_within(path.name, size, "bytes of mesh")
+    if ending == ".stl" and not start.lstrip().startswith(b"solid"):
+        require_within(path.name, (size - _STL_HEADER_BYTES) // _STL_TRIANGLE_BYTES, "triangles")
+    for what, pattern in _DECLARED.items():
+        require_within(path.name, sum(int(count) for count in re.findall(pattern, start)), what)
+
+
+def _read_apart(path: Path, ending: str) -> Surface | None:
+    """In a process of its own, which stays for the next file."""
+    reader = _reader(os.getpid())
+    try:
+        return reader.submit(_read, path, ending).result(_PATIENCE_S + path.stat().st_size / _SLOWEST_BYTES_PER_S)
+    except WorkerDied as error:
+        if not error.had_started:
+            raise
+    except (TimeoutError, KeyboardInterrupt) as error:
+        reader.shutdown(cancel_futures=True)
+        _reader.cache_clear()
+        if isinstance(error, KeyboardInterrupt):
+            raise
+    return None
+
+
+@cache
+def _reader(_process: int) -> Workers:
+    """A forked process needs its own."""
+    return Workers(1)
+
+
+def _read(path: Path, ending: str) -> Surface | None:
     if ending == ".ply" and not is_whole_ply(path):
-        raise InputError(f"{path.name} is cut short or not a PLY file. Export or copy it again.")
+        return None
     reader, complaints = MESH_READERS[ending](), vtkStringOutputWindow()
     reader.SetFileName(str(path))
     # The legacy reader tells of a short file only by a global warning, and returns whatever was in memory.
@@ -65,11 +118,14 @@ def read_mesh(path: str | os.PathLike[str]) -> Surface:
         vtkOutputWindow.SetInstance(complaints)
         try:
             reader.Update()
+            surface = None if "error" in str(complaints.GetOutput()).lower() else from_polydata(reader.GetOutput())
+        except ValueError:  # its arrays do not fit each other
+            return None
         finally:
             vtkOutputWindow.SetInstance(usual)
-    failed = "error" in str(complaints.GetOutput()).lower()
-    if failed or not (surface := from_polydata(reader.GetOutput())).is_valid:
-        raise InputError(f"{path.name} holds no readable surface. Export the mesh again, as STL, PLY, OBJ, VTK or VTP.")
+    if surface is None or not surface.is_valid or (ending == ".obj" and _ends_early(path, surface)):
+        return None
+    require_within(path.name, len(surface.cells), "triangles")
     flip = RAS_TO_LPS if _is_ras(path, reader.GetOutput()) else np.ones(3)
     points, fields = surface.points * flip[: surface.dimension], reader.GetOutput().GetFieldData()
     arrays = (fields.GetAbstractArray(number) for number in range(fields.GetNumberOfArrays()))
@@ -77,12 +133,21 @@ def read_mesh(path: str | os.PathLike[str]) -> Surface:
     return Tagged(points, surface.cells, tags) if tags else surface.moved_to(points)
 
 
+def _ends_early(path: Path, surface: Surface) -> bool:
+    """An OBJ declares no counts. One that was cut stops within a line, and has vertices that are in no face."""
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return (
+            file.read() not in b"\r\n" and not np.bincount(surface.cells.ravel(), minlength=len(surface.points)).all()
+        )
+
+
 def _is_tag(array: vtkAbstractArray) -> bool:
     return bool(array.IsA("vtkStringArray") and array.GetNumberOfValues() and str(array.GetName()).startswith(_OURS))
 
 
 def _is_ras(path: Path, polydata: vtkPolyData) -> bool:
-    if field := polydata.GetFieldData().GetAbstractArray("SPACE"):
+    if (field := polydata.GetFieldData().GetAbstractArray("SPACE")) and field.GetNumberOfValues():
         return bool(field.GetValue(0) == "RAS")
     with path.open("rb") as file:
         return re.search(rb"SPACE=RAS", file.read(_HEADER_BYTES)) is not None

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from cranioshape.io.conventions import LossWarning, UnsupportedError, cause_of, 
 from cranioshape.io.folder import write_file
 from cranioshape.io.hdf import read_hdf, write_hdf
 from cranioshape.io.hdf_json import read_hdf_json, write_hdf_json
+from cranioshape.io.limits import require_within
 from cranioshape.io.meshes import is_mesh_file
 from cranioshape.io.npz import read_npz, write_npz
 from cranioshape.io.statismo import is_orthogonal, model_in, tree_of
@@ -50,6 +52,7 @@ def load_deformation_model(path: str | os.PathLike[str]) -> DeformationModel:
 def read_model(path: Path, group: str | None = None) -> ShapeModel | DeformationModel:
     if is_mesh_file(path):
         raise InputError(f"{path.name} is a mesh, not a model. Give a .npz, Statismo .h5 or Scalismo .h5.json file.")
+    require_within(path.name, path.stat().st_size, "bytes of model")
     with path.open("rb") as stream:
         start = stream.read(64)
     with reading(path, "a model of CranioShape, Statismo or Scalismo"):
@@ -71,7 +74,7 @@ def reading(path: Path, what: str) -> Iterator[None]:
         yield
     except UnsupportedError:
         raise
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, TokenError, SyntaxError) as error:
         raise InputError(
             f"{path.name} is damaged or not {what} ({cause_of(error)}). Copy it again, or give another."
         ) from error

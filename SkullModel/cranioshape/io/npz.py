@@ -1,14 +1,16 @@
 """Our own model files: a zip of plain arrays and one JSON header, with nothing that could run. See docs/formats.md."""
 
+import math
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from cranioshape.geometry.volume import Grid
 from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.io.hdf import under
+from cranioshape.io.limits import require_within
 from cranioshape.io.model_header import annotations_in, annotations_of, header_text, parse_header
 from cranioshape.model.covariance import Residual
 from cranioshape.model.deformation import DeformationModel
@@ -47,7 +49,20 @@ def write_with_shape(
 
 def _read(path: Path) -> Arrays:
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        require_within(path.name, sum(member.file_size for member in archive.zip.infolist()), "bytes of model")
+        for member in archive.zip.infolist():
+            with archive.zip.open(member) as array:
+                _require_as_declared(array, member.file_size)
         return dict(archive)
+
+
+def _require_as_declared(array: IO[bytes], size: int) -> None:
+    """NumPy allocates whatever a header asks for."""
+    forms = np.lib.format
+    read_header = forms.read_array_header_1_0 if forms.read_magic(array) == (1, 0) else forms.read_array_header_2_0
+    shape, _, kind = read_header(array)
+    if not kind.hasobject and math.prod(shape) * kind.itemsize > size:
+        raise ValueError("an array is shorter than its header says")
 
 
 def _modes_in(arrays: Arrays) -> LowRankProcess:

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Protocol
 
 import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.errors import InputError
-from cranioshape.geometry.volume import Grid
+from cranioshape.geometry.slices import MOST_VOXELS
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.io.conventions import RAS_TO_LPS
 
 _OWN_KEY = re.compile(r"Segment(\d+|ation)_")
+_PARAMETERS, _GEOMETRY = "Segmentation_ConversionParameters", r"Reference image geometry\|((?:[-+.\de]+;){22})"
 
 
 class Describable(Protocol):
@@ -92,6 +95,31 @@ def segments_in(image: sitk.Image) -> list[Described]:
         tags = dict(tag.split(":", 1) for tag in field("Tags").split("|") if ":" in tag)
         found.append(Described(value, field("Name", field("ID")), layer, tags, field("ID")))
     return found
+
+
+def uncropped(image: sitk.Image) -> sitk.Image:
+    """On the whole of its scan. Slicer may crop it to its segments, whose ends would pass for the scan's."""
+    stated = image.GetMetaData(_PARAMETERS) if image.HasMetaDataKey(_PARAMETERS) else ""
+    if image.GetDimension() != 3 or not (found := re.search(_GEOMETRY, stated)):
+        return image
+    try:
+        numbers, grid = np.array(found[1].split(";")[:-1], float), Grid.of(image)
+    except ValueError:
+        return image
+    corners = np.array(list(product(*numbers[16:].reshape(3, 2), [1]))) @ numbers[:12].reshape(3, 4).T * RAS_TO_LPS
+    index = grid.to_index(corners)
+    before, after = np.rint([-index.min(0), index.max(0) + 1 - grid.shape]).clip(0)
+    # One that was moved or resampled since is no longer on that lattice.
+    is_on_it = np.abs(index - np.rint(index)).max() < 0.01
+    if not (is_on_it and (before + after).any() and (before + after + grid.shape).prod() <= MOST_VOXELS):
+        return image
+    values = sitk.GetArrayViewFromImage(image)
+    widths = np.pad(np.column_stack([before, after]).astype(int), ((0, values.ndim - 3), (0, 0)))
+    values = np.pad(values, widths)
+    whole = Volume(values, Grid(values.shape[:3], grid.to_world(-before), grid.steps)).to_image()
+    for key in filter(_OWN_KEY.match, image.GetMetaDataKeys()):
+        whole.SetMetaData(key, image.GetMetaData(key).encode(errors="replace").decode())
+    return whole
 
 
 def _index_to_ras(image: sitk.Image) -> list[float]:

@@ -17,7 +17,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
-from cranioshape.io.folder import STAGING
+from cranioshape.io.folder import STAGING, settle
 from cranioshape.scene import guard, worker
 
 # In Slicer the package is not pip-installed, and another version of it might be: ours goes first on the path.
@@ -106,6 +106,7 @@ class Job:
         """End the worker if it still runs, and delete the folder with the patient's data."""
         _end(self._process)
         for folder, earlier in self._destinations.items():
+            settle(folder)
             for staging in set(folder.glob(f"{STAGING}*")) - earlier:
                 shutil.rmtree(staging, ignore_errors=True)
         self._claim.close()

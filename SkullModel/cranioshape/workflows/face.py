@@ -9,6 +9,7 @@ import numpy as np
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
+from cranioshape.fitting.landmarks import Labelled
 from cranioshape.geometry.slices import Modality
 from cranioshape.head.beyond import completed
 from cranioshape.head.blocks import Nearness
@@ -27,10 +28,12 @@ from cranioshape.head.regions import among_teeth
 from cranioshape.io.models import load_model
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
+from cranioshape.workflows.bone_labels import Labels
 from cranioshape.workflows.face_result import Attribute, Build, Face, attribute_values, build_in_sd
-from cranioshape.workflows.heads import head_of, read_scan
-from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, fingerprint, labelled_points
+from cranioshape.workflows.heads import head_of
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
 from cranioshape.workflows.predictors import load_face_prior, load_predictor
+from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.result import Reconstruction
 from cranioshape.workflows.saving import SOFTWARE
 
@@ -59,11 +62,14 @@ def predict_face(
     weight: Attribute = None,
     modality: Modality | None = None,
     landmarks: Landmarks | None = None,
+    units: str = "mm",
+    labels: Labels = None,
+    flip_landmarks: bool = False,
     progress: Progress | None = None,
 ) -> Face:
     """Predict the skin over a skull, with its uncertainty. It is an approximation, and cannot identify a person.
 
-    `source`, `modality` and the named `landmarks` are those of `reconstruct`, or `source` is a result of it. Only the
+    `source` and the arguments from `modality` on are those of `segment`, or `source` is a `Reconstruction`. Only the
     bone counts, also where a scan shows skin. Defects and a missing mandible are completed first. `build` is "lean",
     "neutral", "heavy" or a number of SD.
 
@@ -81,7 +87,11 @@ def predict_face(
         tell(0.0, "Fitting the face prior")
         prior = load_face_prior(prior, predictor)
     model = load_model()
-    under = skull_under(model, source, modality, landmarks, stage(tell, 0.1, 0.8))
+    if isinstance(source, Reconstruction):
+        under = _under_plan(model, source)
+    else:
+        given = Reading(source, modality, units, labels, landmarks, flip_landmarks)
+        under = skull_under(model, given, stage(tell, 0.1, 0.8))
     tell(0.8, "Predicting the face")
     face = face_on(model, predictor, under, prior, inputs).with_build(in_sd).with_attributes(**attributes)
     tell(1.0, "Done")
@@ -107,32 +117,33 @@ def face_on(
     return Face(placed, upright, dict(compress(zip(names, needles, strict=True), covered)), skin, report, inputs)
 
 
-def skull_under(
-    model: ShapeModel,
-    source: Source | Reconstruction,
-    modality: Modality | None = None,
-    landmarks: Landmarks | None = None,
-    tell: Progress = silent,
-) -> Under:
-    if isinstance(source, Reconstruction):
-        if not all(np.array_equal(part.model.cells, model.part(part.name).cells) for part in source.plan.parts):
-            raise InputError("The reconstruction is on a mesh other than the default model's. Give its scan instead.")
-        plan, report = source.plan, source.report
-        parts = [completed(part, plan.bone).estimate for part in plan.parts]
-        return _under(model, parts, plan.bone, report["reasons"], report["input"])
+def skull_under(model: ShapeModel, given: Reading, tell: Progress = silent) -> Under:
+    def fit(points: Labelled) -> Under:
+        placed = Placed.of(points, model.landmarks).only_named()
+        if sheet := sheet_in(given.scan):
+            patient = Patient.of_fragment(model.part("cranium"), sheet, placed)
+        else:
+            own = [placed.named_in(part.landmarks) for part in model.parts.values()]
+            head = head_of(given, model, own, False, stage(tell, 0.05, 0.9))
+            if head.from_mr:
+                for part, named in zip(head.from_mr.parts, own, strict=False):
+                    named.check_named(part.fit.points, ~part.seen)
+                return _under(model, head.from_mr.parts, head.bone, head.from_mr.doubts, given.fingerprint)
+            tell(0.2, "Finding the skull and fitting the model")
+            patient = Patient.of(model, head.bone, placed)
+        parts = [completed(part, patient.bone).estimate for part in patient.guided(placed).parts]
+        return _under(model, parts, patient.bone, patient.doubts(), given.fingerprint)
+
     tell(0.0, "Reading the input")
-    scan, placed = read_scan(source, modality), Placed.of(labelled_points(landmarks), model.landmarks).only_named()
-    if sheet := sheet_in(scan):
-        patient = Patient.of_fragment(model.part("cranium"), sheet, placed)
-    else:
-        own = [placed.named_in(part.landmarks) for part in model.parts.values()]
-        head = head_of(scan, modality, model, own, False, stage(tell, 0.05, 0.9))
-        if head.from_mr:
-            return _under(model, head.from_mr.parts, head.bone, head.from_mr.doubts, fingerprint(source, scan))
-        tell(0.2, "Finding the skull and fitting the model")
-        patient = Patient.of(model, head.bone, placed)
-    parts = [completed(part, patient.bone).estimate for part in patient.guided(placed).parts]
-    return _under(model, parts, patient.bone, patient.doubts(), fingerprint(source, scan))
+    return given.fitted(fit)
+
+
+def _under_plan(model: ShapeModel, result: Reconstruction) -> Under:
+    plan, report = result.plan, result.report
+    if not all(np.array_equal(part.model.cells, model.part(part.name).cells) for part in plan.parts):
+        raise InputError("The reconstruction is on a mesh other than the default model's. Give its scan instead.")
+    parts = [completed(part, plan.bone).estimate for part in plan.parts]
+    return _under(model, parts, plan.bone, report["reasons"], report["input"])
 
 
 def _under(model: ShapeModel, parts: list[Estimate], bone: Bone, doubts: list[str], given: dict[str, str]) -> Under:

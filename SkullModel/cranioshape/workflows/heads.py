@@ -6,13 +6,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.errors import InputError
-from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone, bone_from_image, bone_from_mesh
 from cranioshape.head.landmarks import Placed
-from cranioshape.head.modality import recognise, require_modality
+from cranioshape.head.modality import recognise
 from cranioshape.head.mr.skull import segment_mr
 from cranioshape.head.segmented import Segmented
 from cranioshape.head.segments import HARDWARE, RIM_TAG, SOURCE_TAG, STEP_TAG, stands_for, widest_tagged_step
@@ -21,7 +20,8 @@ from cranioshape.io.models import load_model
 from cranioshape.io.segmentations import segments_in
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress
-from cranioshape.workflows.inputs import File, Source, merged, our_segments, read_source, scanned_bone
+from cranioshape.workflows.inputs import File, merged, our_segments
+from cranioshape.workflows.reading import Reading
 
 _USUAL_MR_SD_MM = 0.8
 
@@ -49,26 +49,20 @@ def skull_model(model: File | ShapeModel | None) -> ShapeModel:
     return skull
 
 
-def read_scan(source: Source, modality: Modality | None) -> sitk.Image | Surface:
-    require_modality(modality)
-    return read_source(source, ("ct", "mr") if modality is None else (modality,))
-
-
 def head_of(
-    read: sitk.Image | Surface,
-    modality: Modality | None,
+    given: Reading,
     skull: ShapeModel,
     placed: list[Placed],
     fill: bool,
     tell: Progress,
 ) -> Head:
     """`placed` has the landmarks of each part that is to be found in MR, and `fill` is that of `segment`."""
-    loaded = scanned_bone(read)
+    loaded = given.scan
     if isinstance(loaded, Surface):
         return Head(_remembering(bone_from_mesh(loaded), [loaded.tags] if isinstance(loaded, Tagged) else []))
-    scan = recognise(loaded, modality)
+    scan = recognise(loaded, given.modality)
     if scan.kind != "mr":
-        bone = _with_hardware(bone_from_image(loaded, scan), read)
+        bone = _with_hardware(bone_from_image(loaded, scan), given.whole)
         return Head(_remembering(bone, [each.tags for each in segments_in(loaded)]))
     joint = skull.joint if len(placed) > 1 else None
     return Head(*segment_mr(loaded, skull.parts.get("cranium", skull), joint, placed, fill, tell))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from cranioshape.errors import InputError
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid, Volume
@@ -16,8 +17,8 @@ from cranioshape.io.dicom import read_dicom
 from cranioshape.io.dicom_headers import is_dicom
 from cranioshape.io.landmarks import read_landmarks
 from cranioshape.io.meshes import is_mesh_file, read_mesh
-from cranioshape.io.segmentations import Described, segments_in
-from cranioshape.io.volumes import read_volume
+from cranioshape.io.segmentations import Described, segments_in, uncropped
+from cranioshape.io.volumes import read_volume, require_placed, without_extra_axes
 from cranioshape.workflows.saving import digest
 
 File = str | os.PathLike[str]
@@ -35,16 +36,25 @@ def read_source(source: Source, modalities: Sequence[Modality] = ("ct",)) -> sit
         path = Path(source)
         if path.is_dir() or (path.is_file() and is_dicom(path)):
             return read_dicom(path, modalities)
-        return read_mesh(path) if is_mesh_file(path) else read_volume(path)
-    if isinstance(source, Surface | sitk.Image):
+        return read_mesh(path) if is_mesh_file(path) else uncropped(read_volume(path))
+    if isinstance(source, sitk.Image):
+        require_placed(image := without_extra_axes(source), "the image")
+        return uncropped(image)
+    if isinstance(source, Surface):
         return source
     raise TypeError(f"source must be a path, a SimpleITK image or a Surface, not {type(source).__name__}")
 
 
 def scanned_bone(source: sitk.Image | Surface) -> sitk.Image | Surface:
-    """Of a segmentation of ours: its bones as one label, what a user added as another, and no hardware."""
-    if isinstance(source, Surface) or not (described := our_segments(source)):
+    """Of a segmentation of ours: its bones as one label, what a user added as another, and no hardware.
+
+    The layers of any other become one.
+    """
+    if isinstance(source, Surface):
         return source
+    if not (described := our_segments(source)):
+        layered = [(each, 1 + number % 100) for number, each in enumerate(segments_in(source))]
+        return merged(source, layered).to_image() if layered and source.GetNumberOfComponentsPerPixel() > 1 else source
     bones = [each for each in described if is_bone(each.id, each.name, SOURCE_TAG in each.tags)]
     mask = merged(source, [(each, 2 if SOURCE_TAG in each.tags else 1) for each in bones]).to_image()
     for key in source.GetMetaDataKeys():
@@ -61,6 +71,8 @@ def our_segments(image: sitk.Image) -> list[Described]:
 def merged(image: sitk.Image, labels: Sequence[tuple[Described, int]]) -> Volume:
     """Segments of any layers as one, each with a new label."""
     layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
+    if layers.ndim != 4 or not 0 <= layers.min() <= layers.max() < 2**16:
+        raise InputError("The segmentation's voxels are not labels in 3D. Save it again from Slicer.")
     values, highest = np.zeros(layers.shape[:-1], np.uint8), int(layers.max())
     for layer in range(layers.shape[-1]):
         table = np.zeros(highest + 1, np.uint8)

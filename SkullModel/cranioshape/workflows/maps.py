@@ -17,8 +17,9 @@ from cranioshape.head.maps.scalp import pressed_and_lifted
 from cranioshape.head.part import Part
 from cranioshape.head.patient import Patient
 from cranioshape.progress import Progress, silent
-from cranioshape.workflows.heads import head_of, read_scan
+from cranioshape.workflows.heads import head_of
 from cranioshape.workflows.inputs import Source, files_among
+from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.result import Reconstruction
 
 _ON_SURFACE_MM, _CELL_MM = 3.0, 0.8
@@ -76,7 +77,7 @@ def with_maps(
 def _parts_of(result: Reconstruction, earlier: Source) -> dict[str, Part]:
     none = Placed.of([], {})
     try:
-        bone = head_of(read_scan(earlier, None), None, result.model, [none], False, silent).bone
+        bone = head_of(Reading(earlier), result.model, [none], False, silent).bone
         parts: dict[str, Part] = {part.name: part for part in Patient.of(result.model, bone, none).parts}
     except InputError as error:
         raise InputError(f"The earlier scan cannot be used. {error}") from error

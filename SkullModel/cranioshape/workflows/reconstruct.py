@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from cranioshape.checks import as_numbers
 from cranioshape.errors import InputError
+from cranioshape.fitting.landmarks import Labelled
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import join
 from cranioshape.geometry.volume import Volume
 from cranioshape.geometry.voxelize import voxelize
-from cranioshape.head.editing import edited
+from cranioshape.head.editing import Piece, edited
 from cranioshape.head.fragment import sheet_in
 from cranioshape.head.implant import Implant
 from cranioshape.head.landmarks import Placed
@@ -25,9 +26,11 @@ from cranioshape.head.restored import restored_skull
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
 from cranioshape.workflows.account import report_of
+from cranioshape.workflows.bone_labels import Labels
 from cranioshape.workflows.edits import Regions, edits_of, listed
-from cranioshape.workflows.heads import head_of, read_scan, skull_model
-from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, fingerprint, labelled_points
+from cranioshape.workflows.heads import head_of, skull_model
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
+from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.result import Reconstruction
 
 _ON_IMPLANT_MM = 15.0
@@ -46,11 +49,15 @@ def reconstruct(
     beyond_scan: BeyondScan = "leave",
     fragment: bool = False,
     move_stumps: bool = True,
+    units: str = "mm",
+    labels: Labels = None,
+    flip_landmarks: bool = False,
     progress: Progress | None = None,
 ) -> Reconstruction:
     """Find the defects of a cranium, a mandible or both, and predict the missing bone with its uncertainty.
 
-    `source` and `modality` are those of `segment`. Hardware is not taken for bone. A result from MR is never "ok".
+    `source`, `modality`, `units`, `labels` and `flip_landmarks` are those of `segment`.
+    Hardware is not taken for bone. A result from MR is never "ok".
     `landmarks` are labelled LPS points: those named as the model's are correspondences, and any other is a point of
     the outer surface. `progress(fraction, message)` is called between steps; raise from it to cancel.
 
@@ -69,28 +76,36 @@ def reconstruct(
     tell(0.0, "Reading the input")
     inputs = files_among(source, model, landmarks, *listed(defects), *listed(replace), *listed(displaced))
     skull, edits = skull_model(model), edits_of(defects, replace, displaced)
-    placed, cranium = Placed.of(labelled_points(landmarks), skull.landmarks), skull.parts.get("cranium", skull)
-    scan = read_scan(source, modality)
+    given, cranium = (
+        Reading(source, modality, units, labels, landmarks, flip_landmarks),
+        skull.parts.get("cranium", skull),
+    )
 
-    if sheet := sheet_in(scan):
-        tell(0.1, "Finding where the fragment belongs")
-        patient, reasons = Patient.of_fragment(cranium, sheet, placed), []
-    else:
-        head = head_of(scan, modality, skull, [placed.named_in(cranium.landmarks)], False, stage(tell, 0.02, 0.15))
-        tell(0.15, "Finding the skull and fitting the model")
-        patient = Patient.of_fragment(cranium, head.bone, placed) if fragment else Patient.of(skull, head.bone, placed)
-        reasons = head.from_mr.doubts if head.from_mr else []
-    patient, pieces = edited(patient, edits, move_stumps)
-    patient = patient.guided(placed)
+    def fit(points: Labelled) -> tuple[Placed, Patient, list[Piece], list[str]]:
+        placed = Placed.of(points, skull.landmarks)
+        if sheet := sheet_in(given.scan):
+            tell(0.1, "Finding where the fragment belongs")
+            patient, reasons = Patient.of_fragment(cranium, sheet, placed), []
+        else:
+            head = head_of(given, skull, [placed.named_in(cranium.landmarks)], False, stage(tell, 0.02, 0.15))
+            tell(0.15, "Finding the skull and fitting the model")
+            patient = (
+                Patient.of_fragment(cranium, head.bone, placed) if fragment else Patient.of(skull, head.bone, placed)
+            )
+            reasons = head.from_mr.doubts if head.from_mr else []
+        patient, pieces = edited(patient, edits, move_stumps)
+        return placed, patient.guided(placed), pieces, reasons
+
+    placed, patient, pieces, reasons = given.fitted(fit)
     plan = Plan.of(patient, pieces, beyond_scan, stage(tell, 0.45, 0.9))
 
     tell(0.9, "Assembling the result")
     numbered, dropped = plan.implants, _dropped(plan.implants, drop)
     plan = changed(plan, implants=[implant for implant in numbered if implant not in dropped])
     report = report_of(patient, plan, numbered, placed, skull, reasons)
-    report["input"], report["model"] = fingerprint(source, scan), skull.info
+    report["input"], report["model"] = given.fingerprint, skull.info
     report["settings"] |= {"beyond_scan": beyond_scan, "move_stumps": move_stumps, "edits": edits.names}
-    shells, volume = [implant.shell for implant in plan.implants], scan if patient.bone.has_densities else None
+    shells, volume = [implant.shell for implant in plan.implants], given.scan if patient.bone.has_densities else None
     result = Reconstruction(
         report["status"], report, _mask(plan), shells, *restored_skull(plan), plan, skull, inputs, volume
     )

@@ -10,7 +10,7 @@ from typing import Any
 from cranioshape import __version__
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import require_text
-from cranioshape.io.folder import write_together
+from cranioshape.io.folder import settle, write_together
 
 REPORT = "report.json"
 CASE_FILES = "case_files"  # the key of a report that lists the files which are named after the case
@@ -37,6 +37,7 @@ def with_earlier(folder: str | os.PathLike[str], names: Collection[str]) -> list
 
     These are stale once it is replaced, whatever the new one's label.
     """
+    settle(Path(folder).expanduser())
     report = earlier_report(Path(folder).expanduser())
     listed = report.get(CASE_FILES)
     earlier = [name for name in report.get("files", ()) if isinstance(listed, list) and name in listed]
@@ -50,6 +51,7 @@ def check_destination(folder: Path, names: Collection[str], inputs: Iterable[Pat
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another for the results.")
+    settle(folder)
     taken = [folder / name for name in names if (folder / name).exists()]
     for path in inputs:
         if path.exists() and any(path.samefile(other) for other in taken):

@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from cranioshape.arrays import Floats
+from cranioshape.fitting.landmarks import Labelled
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.volume import Volume
 from cranioshape.head import findings
@@ -22,8 +23,10 @@ from cranioshape.io.meshes import Tagged
 from cranioshape.io.segmentations import describe_segments
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
-from cranioshape.workflows.heads import Head, head_of, read_scan, skull_model
-from cranioshape.workflows.inputs import File, Landmarks, Source, files_among, labelled_points
+from cranioshape.workflows.bone_labels import Labels
+from cranioshape.workflows.heads import Head, head_of, skull_model
+from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
+from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.saving import SOFTWARE
 from cranioshape.workflows.segmentation import Segmentation
 
@@ -35,6 +38,9 @@ def segment(
     model: File | ShapeModel | None = None,
     landmarks: Landmarks | None = None,
     fill_thin_bone: bool = False,
+    units: str = "mm",
+    labels: Labels = None,
+    flip_landmarks: bool = False,
     progress: Progress | None = None,
 ) -> Segmentation:
     """Segment the skull into its bones, and place and measure the model's landmarks on it.
@@ -43,6 +49,9 @@ def segment(
     in memory, or a DICOM folder. `modality` is recognised when not given. `landmarks` are LPS points named as the
     model's. `fill_thin_bone` adds what the scan missed of the orbits and other thin walls, as a segment of its own.
 
+    `units` are those of the source and the landmarks: "mm", "cm", "m", "in" or "um". Results are in mm. `labels` are
+    the numbers or names of the bone in a mask or a segmentation. `flip_landmarks` turns RAS into LPS, or back.
+
     A defect stays open, but in MR one that is as dark as bone, or small and outside the vault, may be drawn as bone.
 
     Raises `InputError` if an input is unreadable or no head. Always look at the result's `status`.
@@ -50,14 +59,21 @@ def segment(
     tell = progress or silent
     tell(0.0, "Reading the input")
     inputs, skull = files_among(source, model, landmarks), skull_model(model)
-    cranium, given = skull.parts.get("cranium", skull), labelled_points(landmarks)
+    given, cranium = (
+        Reading(source, modality, units, labels, landmarks, flip_landmarks),
+        skull.parts.get("cranium", skull),
+    )
     anatomy = Anatomy.of_point_data(cranium.point_data)
-    placed = [Placed.of(given, part.landmarks).only_named() for part in skull.parts.values() or [skull]]
-    head = head_of(read_scan(source, modality), modality, skull, placed, fill_thin_bone, stage(tell, 0.05, 0.85))
-    found = head.from_mr or _from_bone(head.bone, skull, placed, fill_thin_bone, stage(tell, 0.15, 0.85))
-    for part, own in zip(found.parts, placed, strict=False):
-        own.check_named(part.fit.points, ~part.seen)
 
+    def fit(points: Labelled) -> tuple[list[Placed], Head, Segmented]:
+        placed = [Placed.of(points, part.landmarks).only_named() for part in skull.parts.values() or [skull]]
+        head = head_of(given, skull, placed, fill_thin_bone, stage(tell, 0.05, 0.85))
+        found = head.from_mr or _from_bone(head.bone, skull, placed, fill_thin_bone, stage(tell, 0.15, 0.85))
+        for part, own in zip(found.parts, placed, strict=False):
+            own.check_named(part.fit.points, ~part.seen)
+        return placed, head, found
+
+    placed, head, found = given.fitted(fit)
     tell(0.85, "Measuring")
     marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
     points, covariances, described = _landmarks(marks)
@@ -65,9 +81,9 @@ def segment(
     upright = frankfort(dict(zip(marks[0].names, marks[0].points, strict=True)), centre, left)
 
     tell(0.92, "Assembling the result")
-    labels, volumes = _labels(found, head)
+    voxels, volumes = _labels(found, head)
     used = {label for own in placed[: len(marks)] for label in own.labels}
-    warnings = _warnings(head.bone, found.left_out, volumes, [label for label, _ in given if str(label) not in used])
+    warnings = _warnings(head.bone, found.left_out, volumes, [label for label, _ in given.points if label not in used])
     report = {
         "status": "unreliable" if found.doubts else "ok",
         "message": _message(found, head.bone),
@@ -92,7 +108,7 @@ def segment(
     }
     surface, arrays = found.surface(head.bone)
     tagged = Tagged(surface.points, surface.cells, head.tags(found))
-    result = Segmentation(report, labels, tagged, arrays, points, covariances, upright, inputs)
+    result = Segmentation(report, voxels, tagged, arrays, points, covariances, upright, inputs)
     tell(1.0, "Done")
     return result
 

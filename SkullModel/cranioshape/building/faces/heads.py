@@ -31,6 +31,7 @@ from cranioshape.io.models import load_model
 from cranioshape.model.shape import ShapeModel
 from cranioshape.workflows.face import skull_under
 from cranioshape.workflows.predictors import DEFAULT_FACE
+from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.things import Thing
 
 _KERNEL = Gaussian(80.0, 5.0) + Gaussian(35.0, 2.5) + Gaussian(18.0, 1.0)
@@ -94,7 +95,7 @@ def head_of(pair: Pair) -> Head | str:
     try:
         if skin is None and (not isinstance(bone, sitk.Image) or recognise(bone).kind == "mask"):
             return "It is bone alone. Give a scan that shows the skin, or NAME_skull beside NAME_skin."
-        under = skull_under(model, bone, landmarks=pair.skull.landmarks)
+        under = skull_under(model, Reading(bone, landmarks=pair.skull.landmarks))
         if reasons := under.report["reasons"]:
             return f"Its skull is unreliable. {' '.join(reasons)}"
         return Head.fitted(face, model.mean, under.skull, _skin_in(bone if skin is None else skin))

@@ -21,7 +21,6 @@ from cranioshape.building.faces.heads import Head, head_of
 from cranioshape.building.faces.page import Comparison, page_of
 from cranioshape.building.faces.pairs import Pair, find_pairs, listed, rows_for
 from cranioshape.building.faces.ridge import errors_of, learn
-from cranioshape.building.pool import Workers
 from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface
 from cranioshape.head.face.predictor import FacePredictor
@@ -30,6 +29,7 @@ from cranioshape.io.attributes import NAMES, read_attributes
 from cranioshape.io.meshes import write_vtp
 from cranioshape.io.models import DEFAULT_MODEL, load_model
 from cranioshape.model.shape import ShapeModel
+from cranioshape.pool import Workers
 from cranioshape.progress import Progress, silent, stage
 from cranioshape.workflows.inputs import File, files_among
 from cranioshape.workflows.predictors import DEFAULT_FACE, load_predictor, save_predictor

@@ -12,16 +12,16 @@ from pathlib import Path
 import pytest
 
 import cranioshape
-from cranioshape.building import pool
-from cranioshape.building.pool import WorkerDied, Workers
+from cranioshape import pool
 from cranioshape.errors import InputError
+from cranioshape.pool import WorkerDied, Workers
 
 PATIENCE = 60
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 SCRIPT = f"""
 import sys
 sys.path.insert(0, {str(Path(cranioshape.__file__).parents[1])!r})
-from cranioshape.building.pool import Workers
+from cranioshape.pool import Workers
 """
 BUSY = "import time; print('busy', flush=True); time.sleep(600)"
 

@@ -29,7 +29,9 @@ _READY = b"CranioShape worker ready\n"
 
 
 class WorkerDied(RuntimeError):
-    """A worker's process ended in the middle of a task."""
+    """A worker's process ended in the middle of a task, or before it `had_started`."""
+
+    had_started = True
 
 
 class Workers(Executor):
@@ -151,7 +153,9 @@ class _Process:
         code = self._child.returncode
         how = f"signal {-code}" if code < 0 else f"exit code {code}"
         what = "crashed or ran out of memory" if self._ready else "could not start"
-        raise WorkerDied(f"The worker process {what} ({how}).")
+        error = WorkerDied(f"The worker process {what} ({how}).")
+        error.had_started = self._ready
+        raise error
 
     def has_ended(self) -> bool:
         return self._child.poll() is not None

@@ -1,0 +1,76 @@
+"""Whether the same anatomy gives the same implant in every form in which it may arrive.
+
+    python Testing/benchmarks/arrivals.py [ct] [whole] [mask] [mesh] [--only WORDS]
+
+prints the table of docs/benchmarks.md.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from reconstruction import SHARED, print_table
+
+import cranioshape
+import forms
+import measures
+from cranioshape.geometry.surface import join
+from cranioshape.geometry.volume import Volume
+
+
+def mean_distance(a, b):
+    """By area, and in both directions."""
+    ways = [(a, b), (b, a)]
+    return np.mean([np.average(measures.distance_to((y.points, y.cells), x.points), weights=x.areas) for x, y in ways])
+
+
+def whole_head():
+    """The Visible Human, with a synthetic hole in its left parietal bone."""
+    scan = Volume.of(sitk.ReadImage(SHARED / "data/ct/visible_human_female.nrrd"))
+    bone = scan.grid.to_world(np.argwhere(scan.values > 900))
+    centre = bone[(bone @ (1, 0.2, 1)).argmax()]
+    hole = scan.crop(scan.grid.box_around(centre[None], 40))
+    inside = np.linalg.norm(hole.grid.points - centre, axis=1).reshape(hole.grid.shape) < 38
+    hole.values[inside] = hole.values[inside].clip(max=40)
+    return scan.to_image()
+
+
+def row_of(write, source, usual):
+    with tempfile.TemporaryDirectory() as folder:
+        path, begun = write(source, Path(folder)), time.perf_counter()
+        try:
+            result = cranioshape.reconstruct(path)
+        except cranioshape.InputError as error:
+            return {"Status": str(error), "Implants": "", "Distance, mm": "", "Time, s": ""}
+        seconds = time.perf_counter() - begun
+    distance = mean_distance(join(result.implants), usual) if result.implants else np.nan
+    print(path.name, f"{distance:.2f}", *result.report["reasons"], file=sys.stderr)
+    count = str(len(result.implants))
+    return {"Status": result.status, "Implants": count, "Distance, mm": f"{distance:.2f}", "Time, s": f"{seconds:.0f}"}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kinds", nargs="*", default=["ct", "whole", "mask", "mesh"])
+    parser.add_argument("--only", nargs="+", default=[""], metavar="WORDS")
+    args = parser.parse_args()
+    mask = sitk.ReadImage(sorted((SHARED / "data/skullfix/validation/defective").iterdir())[0])
+    sources = {
+        "ct": (lambda: sitk.ReadImage(SHARED / "data/ct/frontal_defect.nrrd"), forms.CT),
+        "whole": (whole_head, forms.WHOLE_HEAD | forms.CT),
+        "mask": (lambda: mask, forms.MASK),
+        "mesh": (lambda: forms.mesh_of(mask), forms.MESH | forms.SIZES),
+    }
+    for kind in args.kinds:
+        source, writers = sources[kind][0](), sources[kind][1]
+        usual = join(cranioshape.reconstruct(source).implants)
+        chosen = [name for name in writers if any(words in name for words in args.only)]
+        print_table(dict, {name: row_of(writers[name], source, usual) for name in chosen})
+
+
+if __name__ == "__main__":
+    main()
