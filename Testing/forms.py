@@ -90,7 +90,7 @@ def dicom(image, folder, *, tilt=0.0, uneven=False, pack=list, syntax=None):
     low, high, step = volume.grid.corners.min(0), volume.grid.corners.max(0), volume.grid.spacing.min()
     slant, depth = np.radians(tilt), np.abs([low[1], high[1]]).max()
     ends = low[2] + np.tan(slant) * low[1], high[2] + np.tan(slant) * high[1] + 1e-3
-    gaps = np.resize([1, 1, 1.5, 0.7] if uneven else [1], int(np.ptp(ends) / step * 2 + depth))
+    gaps = np.resize([1, 0.5, 1.3, 0.7] if uneven else [1], int(np.ptp(ends) / step * 2 + depth))
     heights = ends[0] + np.r_[0, gaps.cumsum()] * volume.grid.spacing[0]
     shape = int((high[1] - low[1]) / np.cos(slant) / step) + 1, int((high[0] - low[0]) / step) + 1
 

@@ -261,3 +261,12 @@ def test_no_identity_reaches_an_output_and_two_runs_write_the_same_bytes(synthet
     assert dicom_files.PATIENT.encode() not in everything
     assert b"1.2.826.0.1." not in everything, "a DICOM identifier"
     assert b"&lt;A&gt;" in everything
+
+
+@pytest.mark.parametrize("label", ["=1+1", "@SUM(A1)", "-2+cmd|' /C x'!A0", " +A1"])
+def test_no_table_is_written_in_which_a_label_is_a_formula(label, tmp_path):
+    with pytest.raises(InputError, match="as a formula"):
+        cranioshape.write_landmarks(tmp_path / "a.csv", {label: (1, 2, 3)})
+    cranioshape.write_landmarks(tmp_path / "a.mrk.json", {label: (1, 2, 3)})
+    cranioshape.write_landmarks(tmp_path / "a.csv", {"-1": (1, 2, 3), "a=b": (1, 2, 4)})
+    assert [name for name, _ in cranioshape.read_landmarks(tmp_path / "a.csv")] == ["-1", "a=b"]

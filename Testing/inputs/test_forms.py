@@ -51,12 +51,30 @@ def gap(found, usual):
     )
 
 
-FORMS = {"ct": forms.CT | forms.WHOLE_HEAD, "mask": forms.MASK, "mesh": forms.MESH}
+FORMS = {"ct": forms.CT, "mask": forms.MASK, "mesh": forms.MESH}
 
 
 @pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind, each in FORMS.items() for name in each])
 def test_the_bone_is_the_same(kind, name, sources, usual, tmp_path):
     assert gap(surface_of(FORMS[kind][name](sources[kind], tmp_path)), usual[kind]) < 0.3
+
+
+@pytest.mark.slow
+def test_a_real_head_gives_one_implant_on_oblique_axes_and_in_any_order(shared, tmp_path):
+    """Interpolation takes away the paper-thin wall of the orbit, beside this defect."""
+    ct = sitk.ReadImage(shared / "data/ct/frontal_defect.nrrd")
+    (usual,) = cranioshape.reconstruct(ct).implants
+    for name in ("oblique axes", "sagittal axis order"):
+        result = cranioshape.reconstruct(forms.CT[name](ct, tmp_path))
+        assert result.status == "ok"
+        assert measures.distance_to((usual.points, usual.cells), result.implants[0].points).mean() < 0.3
+
+
+def test_a_chest_is_cropped_away_before_the_work(shared, tmp_path):
+    ct = sitk.ReadImage(shared / "data/ct/visible_human_female.nrrd")[::3, ::3, ::3]
+    usual, bone = surface_of(ct), surface_of(forms.with_body(ct, tmp_path))
+    assert np.ptp(bone.points[:, 2]) < 380
+    assert measures.distance_to((bone.points, bone.cells), usual.points[::50]).mean() < 0.1
 
 
 def test_the_measure_tells_a_mirrored_bone(usual):

@@ -188,3 +188,10 @@ def test_flat_inputs_and_a_kernel_that_cannot_travel_are_refused(panel):
         panel.logic.registration.register(*nodes)
     with pytest.raises(cranioshape.InputError, match="another process"):
         panel.logic.registration.register(*nodes, kernel=lambda: None)
+
+
+def test_a_scene_cannot_name_a_function_for_a_kernel(app):
+    logic = app.open_panel("SkullModel").logic.registration
+    logic.kernel_name = "write_landmarks"
+    with pytest.raises(cranioshape.InputError, match="no kernel"):
+        logic.start_as_chosen()

@@ -23,6 +23,7 @@ _RIDGE_MM, _LARGEST_FONTANELLE_MM2 = 12.0, 2000.0
 RIM_MM = 14.0  # how far a bevelled cut can run from the hole that it bounds
 _NEXT_TO_MM = 4.0  # off the wall, where surface is often absent, a hole spreads only this far
 _FACE_FROM_MM, _FACE_RINGS = -30.0, 16  # in front of this in the model's frame, and how far a hole spreads there
+_TOUCHING_MM2, _FACE_MM2_PER_RING = 100.0, 10.0
 _SHALLOW_MM, _SHAVED_MM = 2.4, 1.2
 _PROBE_MM, _STEEPEST_DROP_MM = 1.5, 0.5  # a fall of 18 degrees, twice what the steps of the voxels cause
 
@@ -116,7 +117,9 @@ def through_face(fit: Fit, anatomy: Anatomy, target: Target, hole: Flags, offset
     face = ~anatomy.inner & ~anatomy.wall & (fit.shape.points[:, 1] < _FACE_FROM_MM)
     if not (hole & face).any():
         return hole
-    face &= (anatomy.bare_rate < PASSABLE_RATE) & fit.shape.grow(hole, _FACE_RINGS)
+    # One that barely touches the face would run on into walls that are merely too thin for the scan.
+    rings = min(int((fit.shape.areas @ (hole & face) - _TOUCHING_MM2) / _FACE_MM2_PER_RING), _FACE_RINGS)
+    face &= (anatomy.bare_rate < PASSABLE_RATE) & fit.shape.grow(hole, rings)
     face &= target.scanned(fit.points, EDGE_MARGIN_MM)
     gone = face & np.isnan(offsets)
     gone[gone] = target.solid.profiles(fit.points[gone], fit.normals[gone], -_SHALLOW_MM, _SHALLOW_MM)[0].max(1) < 0

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from cranioshape.fitting.registration import Fit
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
@@ -16,6 +18,8 @@ from cranioshape.head.survey import Survey, survey
 from cranioshape.head.verdict import Quality
 from cranioshape.head.zones import UNMARKED, Marks
 from cranioshape.model.shape import ShapeModel
+
+_LEAST_SHEET_CM2 = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,10 @@ def examine(skull: ShapeModel, bone: Bone, placed: Placed, face: bool) -> Examin
         found = _look(model, hardware.bone, placed, Location(found.survey.fit, found.survey.rival))
         found = replace(found, survey=hardware.hiding(found.survey), hardware=hardware)
     left = wall.too_bright(anatomy) & ~model.mean.grow(found.survey.lost, 5)
-    return replace(found, bright_sheet_cm2=float(model.mean.areas @ (model.mean.smooth(left * 1.0, 2) > 0.5)) / 100)
+    left = model.mean.smooth(left * 1.0, 2) > 0.5
+    areas = np.bincount(model.mean.patches(left)[left], model.mean.areas[left]) / 100
+    # A thin occiput has such specks all over, and a mesh hangs together.
+    return replace(found, bright_sheet_cm2=float(areas[areas > _LEAST_SHEET_CM2].sum()))
 
 
 def _look(

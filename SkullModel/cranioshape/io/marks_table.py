@@ -64,6 +64,8 @@ def table_text(marks: Sequence[Mark]) -> str:
     for mark in marks:
         if mark.label.lstrip().startswith("#"):
             raise ValueError(f"the label {mark.label!r} would be read as a comment")
+        if re.match(r"\s*([=@]|[-+].*[^\d.])", mark.label):
+            raise ValueError(f"a spreadsheet would run the label {mark.label!r} as a formula")
     text = io.StringIO()
     text.write("# CoordinateSystem = LPS\n")
     csv.writer(text, lineterminator="\n").writerows([mark.label, *mark.in_space] for mark in marks)

@@ -1,6 +1,7 @@
 """Our own model files: a zip of plain arrays and one JSON header, with nothing that could run. See docs/formats.md."""
 
 import math
+import zipfile
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import IO, Any
@@ -48,12 +49,13 @@ def write_with_shape(
 
 
 def _read(path: Path) -> Arrays:
-    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-        require_within(path.name, sum(member.file_size for member in archive.zip.infolist()), "bytes of model")
-        for member in archive.zip.infolist():
-            with archive.zip.open(member) as array:
+    with zipfile.ZipFile(path) as archive:
+        require_within(path.name, sum(member.file_size for member in archive.infolist()), "bytes of model")
+        for member in archive.infolist():
+            with archive.open(member) as array:
                 _require_as_declared(array, member.file_size)
-        return dict(archive)
+    with np.load(path, allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
 def _require_as_declared(array: IO[bytes], size: int) -> None:

@@ -266,7 +266,9 @@ def _centre_box(view: Node) -> None:
 def show_in_slices(volume: Node) -> None:
     layer = "label" if volume.IsA("vtkMRMLLabelMapVolumeNode") else "background"
     slicer.util.setSliceViewerLayers(**{layer: volume})
-    slicer.app.applicationLogic().FitSliceToAll()
+    parent = volume.GetParentTransformNode()
+    # Slicer logs an error if asked to turn the slices to a warped volume's axes, as after its tilt correction.
+    slicer.app.applicationLogic().FitSliceToAll(False, not parent or bool(parent.IsTransformToWorldLinear()))
 
 
 def straighten_slices() -> None:

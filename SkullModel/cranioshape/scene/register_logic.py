@@ -20,6 +20,7 @@ from cranioshape.scene.storage import read_node
 
 # All of it lives on the transform's node, so that a saved scene keeps it.
 _REPORT, _MOVES, _EARLIER = "CranioShape.Report", "CranioShapeMoves", "CranioShapeEarlierParent"
+_KERNELS = "Gaussian", "Matern", "Wu", "BSpline", "Multiscale"  # untranslated
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ class RegisterLogic(JobLogic[Registered]):
         self._launch(prepare)
 
     def start_as_chosen(self) -> None:
+        if self.kernel_name not in ("", *_KERNELS):  # a scene may come from anyone, and does not get to name a function
+            raise InputError(_("There is no kernel {name!r}. Choose one.").format(name=self.kernel_name))
         kernel = getattr(cranioshape, self.kernel_name)(self.scale_mm, self.sd_mm) if self.kernel_name else None
         landmarks = self.source_landmarks, self.target_landmarks
         self.start(self.source, self.target, landmarks=landmarks, kernel=kernel, pose=self.pose)
