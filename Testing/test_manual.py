@@ -1,7 +1,11 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
+import pkgutil
 import re
+import runpy
 import shlex
+from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -53,4 +57,32 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_command_reference_is_current():
+    assert runpy.run_path(ROOT / "Tools/commands.py")["page"]() == PAGES["commands.md"]
+
+
+def test_each_method_of_the_thesis_leads_to_a_function():
+    table = PAGES["thesis.md"].split("| Function |")[1].split("##")[0]
+    entries = re.findall(r"`([\w.]+)(?:\((\w+)=\))?`", table)
+    assert len(entries) == table.count("`") / 2 > 40
+    for name, option in entries:
+        function = pkgutil.resolve_name(f"cranioshape.{name}")
+        assert not option or option in signature(function).parameters
+
+
+def test_troubleshooting_quotes_messages_that_exist():
+    trees = [ast.parse(file.read_bytes()) for file in ROOT.glob("SkullModel/cranioshape/**/*.py")]
+    said = "\n".join(str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    headings = re.findall(r"^### (.*)", PAGES["troubleshooting.md"], re.MULTILINE)
+    assert headings
+    assert [heading for heading in headings if heading not in said] == []
+
+
+def test_a_measured_table_replaces_only_its_own():
+    old, other, new = (f"| Cases | s |\n| --- | --- |\n| {row} |\n" for row in ("a | 1", "b | 1", "a | 2"))
+    spliced = runpy.run_path(ROOT / "Tools/regenerate.py")["spliced"]
+    assert spliced(f"Text\n\n{other}\n{old}", f"noise\n{new}") == (f"Text\n\n{other}\n{new}", [])
+    assert spliced(other, new) == (other, ["| Cases | s |  a "])

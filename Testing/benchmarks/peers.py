@@ -106,14 +106,18 @@ TUNED = {"Demons": {"iterations": (100, 40, 10)}, "elastix": {"iterations": 1000
 
 
 def tune(name, score):
-    """One setting at a time: the cheapest value whose error is within 5 % of the best. `score` gives error and cost."""
     method, settings, choices = PEERS[name]
+    return tuned(name, settings, choices, lambda tried: score(method, tried))
+
+
+def tuned(name, settings, choices, score):
+    """One setting at a time: the cheapest value whose error is within 5 % of the best. `score` gives error and cost."""
     known = {}
     for setting, values in choices.items():
         results = {}
         for value in values:
             tried = settings | {setting: value}
-            results[value] = known[repr(tried)] = known.get(repr(tried)) or score(method, tried)
+            results[value] = known[repr(tried)] = known.get(repr(tried)) or score(tried)
             print(name, tried, "error {:.3f}, cost {:.1f}".format(*results[value]), flush=True)
         least, cheapest = np.min(list(results.values()), axis=0)
         good = [value for value, (error, _) in results.items() if error <= 1.05 * least]

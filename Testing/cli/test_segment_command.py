@@ -5,7 +5,7 @@ import dicom_files
 
 
 def test_a_dicom_folder_of_mr_is_read_unless_a_ct_is_asked_for(run, tmp_path):
-    dicom_files.write(tmp_path / "scan", dicom_files.mr_slices())
+    dicom_files.write(tmp_path / "scan", dicom_files.mr_slices(np.arange(0, 75, 1.5)))
     code, _, as_mr = run("segment", tmp_path / "scan", "-o", tmp_path / "out")
     assert (code, "MR of the head" in as_mr) == (2, True)
     code, _, as_ct = run("segment", tmp_path / "scan", "-o", tmp_path / "out", "--modality", "CT")
@@ -18,7 +18,7 @@ def test_a_scan_in_the_wrong_unit_is_refused_before_it_is_resampled(run, tmp_pat
     image.SetSpacing([1000.0] * 3)
     sitk.WriteImage(image, tmp_path / "microns.nrrd")
     code, _, error = run("segment", tmp_path / "microns.nrrd", "-o", tmp_path / "out", "--modality", "mr")
-    assert (code, "unit is mm" in error, error.count("\n")) == (2, True, 1)
+    assert (code, "--units um" in error, error.count("\n")) == (2, True, 1)
 
 
 def test_a_doubtful_result_is_written_and_exits_with_3(run, synthetic, tmp_path):

@@ -5,7 +5,6 @@ import pytest
 import SimpleITK as sitk
 import slicer
 from PIL import ImageQt
-from PySide6.QtTest import QTest
 from scipy.spatial import cKDTree
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
@@ -111,11 +110,11 @@ def test_clicks_place_named_landmarks(app, panel):
 
 def test_the_guide_shows_each_landmark_on_the_patients_side(panel):
     ui = planning.open_guide(panel)
-    columns = {}
+    columns, label = {}, native(ui.pictureLabel)
     for name in ("orbitale left", "orbitale right", "gonion left", "gonion right"):
         user.choose(ui.nameBox, name)
-        QTest.qWait(20)  # for the layout to make room
-        picture = np.asarray(ImageQt.fromqpixmap(native(ui.pictureLabel).grab()).convert("RGB")).astype(int)
+        user.wait_until(lambda: label.height() >= 240)  # the layout makes room
+        picture = np.asarray(ImageQt.fromqpixmap(label.grab()).convert("RGB")).astype(int)
         columns[name] = np.nonzero(picture[..., 0] > picture[..., 1] + 80)[1].mean() - 120
     assert columns["orbitale right"] < -15 < 15 < columns["orbitale left"]
     assert columns["gonion right"] < -15 < 15 < columns["gonion left"], "from the left, the chin points left"

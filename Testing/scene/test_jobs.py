@@ -101,7 +101,7 @@ def test_ending_the_work(app, panel, worker, ending):
 def test_closing_the_scene_ends_a_job_of_the_console(app, load, case):
     logic, before = sys.modules["SkullModel"].SkullModelLogic().segmenter, set(descendants(os.getpid()))
     logic.start(load(case.defective, "head"))
-    user.wait_until(lambda: logic.progress()[1] != "Starting")
+    user.wait_until(lambda: logic.poll() or logic.progress()[1] != "Starting")
     started = set(descendants(os.getpid())) - before
     assert started
     slicer.mrmlScene.Clear(False)

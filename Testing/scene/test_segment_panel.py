@@ -278,7 +278,7 @@ def test_deleted_nodes_and_bad_input_leave_the_panel_working(section, result, lo
     user.tick(ui.uprightCheck)
     user.choose(ui.viewBox, "Uncertainty (mm)")
     assert not any([ui.planeCheck.enabled, ui.tableButton.enabled, ui.errorLabel.visible])
-    load(sitk.Image((40, 40, 40), sitk.sitkInt16) - 1000, "air")
+    load(sitk.Image((80, 80, 80), sitk.sitkInt16) - 1000, "air")
     user.choose(ui.sourceSelector, "air")
 
     assert run(ui, ui.segmentButton).startswith("No skull was found")

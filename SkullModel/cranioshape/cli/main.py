@@ -15,7 +15,7 @@ EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every console can show "cm²"
         sys.stdout.reconfigure(errors="replace")
-    args = _parser().parse_args(argv)
+    args = parser().parse_args(argv)
     try:
         return args.run(args)
     except InputError as error:
@@ -33,13 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_INTERRUPTED
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="cranioshape",
         description="Skull reconstruction with shape models. Research software, not a medical device.",
     )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
     for module in (segmentation, reconstruction, faces, fitting, models, building):
         module.add_commands(commands)
-    return parser
+    return top

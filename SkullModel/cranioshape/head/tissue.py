@@ -46,7 +46,7 @@ class Tissue:
         values[~known] = lowest
         padding = values == lowest
         air, top = np.quantile(values[~padding] if not padding.all() else lowest, [0.01, 0.99]).tolist()
-        soft = float(values.clip(min=air).mean())
+        soft = float(values.clip(min=min(air, -1000)).mean())  # padding may lie far below air
         for _ in range(4):
             above = values[values >= min((air + soft) / 2, top)]
             soft = float(np.median(above[:: len(above) // 50_000 + 1]))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
@@ -154,6 +155,10 @@ def _under(model: ShapeModel, parts: list[Estimate], bone: Bone, doubts: list[st
     points = skull.pose.inverse().apply(bone.target.points)
     gaps = Nearness(skull.surface)(points)[1]
     teeth = among_teeth(points, cranium.fit.shape, bones) & (gaps < _TEETH_MM)
+    # The even samples pass over a tooth's sharp edge, which a lean lip would then cut.
+    dense = skull.pose.inverse().apply(bone.surface.points)
+    dense = dense[among_teeth(dense, cranium.fit.shape, bones)]
+    edges = dense[np.isfinite(cKDTree(points[teeth]).query(dense, distance_upper_bound=_ON_SKULL_MM)[0])]
     front = ~cranium.model.point_data["inner"] & (cranium.model.mean.points[:, 1] < -60)
     notes = {
         "The mandible was not scanned whole, or not found. It is predicted, with the mouth closed.": not skull.has_jaw,
@@ -164,4 +169,4 @@ def _under(model: ShapeModel, parts: list[Estimate], bone: Bone, doubts: list[st
     }
     warnings = [note for note, applies in notes.items() if applies]
     report = {"reasons": list(doubts), "warnings": warnings, "input": given, "settings": describe_input(bone)}
-    return Under(skull, points[(gaps < _ON_SKULL_MM) | teeth], report)
+    return Under(skull, np.concatenate([points[(gaps < _ON_SKULL_MM) | teeth], edges]), report)

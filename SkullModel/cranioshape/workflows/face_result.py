@@ -163,7 +163,8 @@ class Face:
             if not low <= self._attributes.get(name, low) <= high
         ]
         names = [f"Skin point {number}" for number in range(1, len(self.points) + 1)]
-        for name, point in zip([*names, *(f"The depth at {n}" for n in self._depths)], self._given, strict=True):
+        names += [f"The depth at {name}" for name in self._depths]
+        for name, point in zip(names, np.vstack([self.points, self._needles[:, 1]]), strict=True):
             vertex = np.linalg.norm(self.surface.points - point, axis=1).argmin()
             if (gap := abs((point - self.surface.points[vertex]) @ self.surface.normals[vertex])) > _FOLLOWED_MM:
                 notes.append(f"{name} is missed by {gap:.0f} mm: bone or another measurement is in its way.")
@@ -239,10 +240,12 @@ class Face:
         save_result(folder, writers, self.report, self._inputs)
 
     @property
-    def _given(self) -> Floats:
-        return np.vstack([self.points, *(np.array([1, mm]) @ self.markers[name] for name, mm in self._depths.items())])
+    def _needles(self) -> Floats:
+        """For each measured depth, its ends (k, 2, 3) on the bone and on the skin."""
+        ends = [np.array([[1, 0], [1, mm]]) @ self.markers[name] for name, mm in self._depths.items()]
+        return np.reshape(ends, (-1, 2, 3))
 
     @cached_property
     def _posterior(self) -> Posterior:
         known = {list(self.attributes).index(name): value for name, value in self._attributes.items()}
-        return Posterior(self._skin, self.build, known, self._given)
+        return Posterior(self._skin, self.build, known, self.points, self._needles)

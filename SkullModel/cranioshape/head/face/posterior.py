@@ -4,25 +4,30 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cranioshape.arrays import Floats
-from cranioshape.geometry.surface import Surface, dot
+from cranioshape.arrays import Floats, Indices
+from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.gp.kernels import distances
 from cranioshape.gp.regression import Regression
+from cranioshape.head.face.depths import pierced
 from cranioshape.head.face.skin import Skin
 from cranioshape.head.prediction import GUIDE_NOISE_MM, rest_between
 
 _BUILD_LEFT_SD = 0.6  # what a word for the build leaves open
-_FLOOR_MM = 0.4
+_FLOOR_MM, _AROUND_MM = 0.4, 8.0
 _ATTRIBUTE_NOISE = 1e-3
 
 
 class Posterior:
     """`build` is in SD, `attributes` are values by their place among the skin's, and `points` (k, 3) lie on it.
 
+    `needles` (m, 2, 3) each lead from a point of the bone to one of the skin.
+
     Depth is skewed: a heavy face gains more than a lean one loses, and varies more. So the build scales the modes.
     """
 
-    def __init__(self, skin: Skin, build: float | None, attributes: Mapping[int, float], points: Floats) -> None:
+    def __init__(
+        self, skin: Skin, build: float | None, attributes: Mapping[int, float], points: Floats, needles: Floats
+    ) -> None:
         modes, self._skin = skin.modes, skin
         count, rank = modes.along.shape
         self._gain, self._sizes = np.exp((build or 0) * skin.spread), np.ones(rank)
@@ -33,8 +38,8 @@ class Posterior:
         self._design = np.pad(skin.root[known], ((0, 0), (rank - len(skin.root), 0)))
         self._values = np.array(list(attributes.values())) - skin.expected[known]
         self._local = np.zeros((count, len(known)), np.float32)
-        if len(points):
-            self._observe(points)
+        if len(points) or len(needles):
+            self._observe(points, needles)
 
     def surface(self) -> Surface:
         return self._skin.moved(self._moves(np.zeros(len(self._sizes))))
@@ -50,14 +55,27 @@ class Posterior:
             prior = self._regression().variance(cross + self._local, prior)
         return np.sqrt(prior + _FLOOR_MM**2)
 
-    def _observe(self, points: Floats) -> None:
+    def _observe(self, points: Floats, needles: Floats) -> None:
         """Each point is an offset of the vertex that the build and the attributes bring nearest to it."""
         modes, start = self._skin.modes, self._skin.surface.points
-        self._sites = sites = distances(points, start + self._moves(np.zeros(len(self._sizes)))).argmin(1)
+        nearest = distances(points, start + self._moves(np.zeros(len(self._sizes)))).argmin(1)
+        self._sites = sites = np.concatenate([nearest, self._met_by(needles)]) if len(needles) else nearest
         design = self._gain[sites, None] * modes.along[sites] * self._sizes
-        values = dot(points - start[sites], modes.directions[sites]) - self._built[sites]
+        facing = np.vstack([modes.directions[nearest], self._skin.surface.normals[sites[len(points) :]]])
+        heights = dot(np.vstack([points, needles[:, 1]]) - start[sites], facing)
+        values = heights / dot(facing, modes.directions[sites]).clip(0.5) - self._built[sites]
         self._design, self._values = np.vstack([self._design, design]), np.concatenate([self._values, values])
         self._local = np.hstack([self._local, rest_between(start, modes.rest, sites)], dtype=np.float32)
+
+    def _met_by(self, needles: Floats) -> Indices:
+        """Around where each pierces the skin, the vertex that heads for its end. The nearest to a chin's is a lip's."""
+        surface, directions = self._skin.surface, self._skin.modes.directions
+        sites = pierced(surface, needles[:, 0], unit(needles[:, 1] - needles[:, 0]))[0]
+        for number, around in enumerate(distances(surface.points[sites], surface.points) < _AROUND_MM):
+            near = np.flatnonzero(around & (surface.normals @ surface.normals[sites[number]] > 0.5))
+            aside = np.cross(needles[number, 1] - surface.points[near], directions[near])
+            sites[number] = near[dot(aside, aside).argmin()]
+        return sites
 
     def _regression(self) -> Regression:
         """On the attributes, and then the points."""
