@@ -16,6 +16,7 @@ fi
 
 bash Tools/environment.sh .venv test
 
+unset PYTHONDONTWRITEBYTECODE # each of the many child processes would compile scipy again
 export OPENBLAS_NUM_THREADS=1 # the tests are parallel already, and spinning threads would slow them tenfold
 # glibc keeps the memory of large arrays for the next ones. Asking the kernel for it anew took a fifth of the time.
 export GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=2000000000

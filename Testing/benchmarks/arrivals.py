@@ -8,7 +8,6 @@ prints the table of docs/benchmarks.md.
 import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -41,16 +40,15 @@ def whole_head():
 
 def row_of(write, source, usual):
     with tempfile.TemporaryDirectory() as folder:
-        path, begun = write(source, Path(folder)), time.perf_counter()
+        path = write(source, Path(folder))
         try:
             result = cranioshape.reconstruct(path)
         except cranioshape.InputError as error:
-            return {"Status": str(error), "Implants": "", "Distance, mm": "", "Time, s": ""}
-        seconds = time.perf_counter() - begun
+            return {"Status": str(error), "Implants": "", "Distance, mm": ""}
     distance = mean_distance(join(result.implants), usual) if result.implants else np.nan
     print(path.name, f"{distance:.2f}", *result.report["reasons"], file=sys.stderr)
     count = str(len(result.implants))
-    return {"Status": result.status, "Implants": count, "Distance, mm": f"{distance:.2f}", "Time, s": f"{seconds:.0f}"}
+    return {"Status": result.status, "Implants": count, "Distance, mm": f"{distance:.2f}"}
 
 
 def main():

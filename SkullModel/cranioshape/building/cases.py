@@ -12,9 +12,9 @@ import SimpleITK as sitk
 
 from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface
+from cranioshape.io.conventions import is_dicom
 from cranioshape.io.detached import data_files
 from cranioshape.io.dicom import read_series
-from cranioshape.io.dicom_headers import is_dicom
 from cranioshape.io.dicom_series import sort_into_series
 from cranioshape.io.landmarks import LANDMARK_ENDINGS
 from cranioshape.io.listing import printable, real_path, walk

@@ -82,7 +82,7 @@ class SurfaceTerm:
 
     def moving(self, fit: Fit) -> Samples:
         """The sites where the fit has them."""
-        points, normals = fit.pose.apply(fit.shape.points[self.sites]), fit.pose.turn(fit.shape.normals[self.sites])
+        points, normals = fit.pose.apply(fit.shape.points[self.sites]), fit.pose.turn(fit.shape.normals_at(self.sites))
         spacing = self.site_spacing * fit.pose.scale if np.isfinite(self.site_spacing) else 0.0
         return Samples(points, normals, self.target.edges[:0], spacing=spacing, normal_weight=self.target.normal_weight)
 

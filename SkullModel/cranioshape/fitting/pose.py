@@ -1,19 +1,23 @@
 """Finding a shape's pose in a target from any orientation, by many rigid fits at once."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from cranioshape.arrays import Floats
+from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.matching import geman_mcclure_weight
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.alignment import Pose, motion_design, rotations_of
 from cranioshape.geometry.surface import dot, spread
 from cranioshape.geometry.volume import Grid
+from cranioshape.threads import on_cores
 
 DISTINCT_DEGREES = 25.0  # poses closer than this end in the same fit
 SIZES = (0.6, 1.3)  # the search also scales the shape within these bounds, so that an odd size cannot mislead it
-_LOOKUP_MM = 3.0
+_LOOKUP_MM, _PAIRS_AT_ONCE = 3.0, 15_000
 # Spacing of the matched points (mm), robust scales (mm), and the share of starts that go on.
 _STAGES = ((26.0, (20, 16, 13, 10, 8, 8, 6, 6), 0.15), (13.0, (8, 6, 6, 5, 4, 4, 3, 3), 1.0))
 
@@ -45,8 +49,9 @@ def refine_poses(
     reach = bounds[1] * np.linalg.norm(points, axis=1).max() + np.ptp(centres, axis=0).max() / 2
     grid, nearest = _lookup(target, (centres.min(0) + centres.max(0)) / 2, reach, _LOOKUP_MM * unit)
     damping = np.diag([100 * unit**2] * turns + [0.1] * dimension + [3e4 * unit**2 if bounds[0] < bounds[1] else 1e12])
-    for spacing, scales, share in _STAGES:
-        sites = spread(points, spacing * unit / (1 if dimension == 3 else 4))
+
+    def advanced(sites: Indices, scales: Sequence[float], starts: tuple[Floats, ...]) -> tuple[Floats, ...]:
+        rotations, centres, sizes = starts
         for scale in scales:
             arms = sizes[:, None, None] * points[sites] @ rotations.mT
             moved = arms + centres[:, None]
@@ -59,7 +64,15 @@ def refine_poses(
             step = np.linalg.solve(weighted @ design + damping, weighted @ dot(gaps, facing)[..., None])[..., 0]
             rotations = rotations_of(1.5 * step[:, :turns]) @ rotations
             centres, sizes = centres + step[:, turns:-1], (sizes * (1 + step[:, -1])).clip(*bounds)
-        best = np.argsort(-weights.sum(1) * sizes)[: int(share * len(sizes))]
+        return rotations, centres, sizes, weights.sum(1)
+
+    for spacing, scales, share in _STAGES:
+        sites = spread(points, spacing * unit / (1 if dimension == 3 else 4))
+        batches = np.array_split(np.arange(len(sizes)), len(sizes) * len(sites) // _PAIRS_AT_ONCE + 1)
+        starts = [(rotations[batch], centres[batch], sizes[batch]) for batch in batches if len(batch)]
+        ends = on_cores(partial(advanced, sites, scales), starts)
+        rotations, centres, sizes, matched = map(np.concatenate, zip(*ends, strict=True))
+        best = np.argsort(-matched * sizes)[: int(share * len(sizes))]
         rotations, centres, sizes = rotations[best], centres[best], sizes[best]
     found: list[tuple[Pose, float]] = []
     for pose, size in zip(map(Pose, rotations, centres), sizes, strict=True):

@@ -68,8 +68,9 @@ class Samples:
         hull = ConvexHull(self.points[::3], qhull_options="QJ")
         size = Surface(hull.points, hull.simplices).cell_areas
         planes = hull.equations[np.argsort(-size)[:80]]
-        touch = self.points @ planes[:, :3].T + planes[:, 3] > -self._flatness
-        touch &= self.normals @ planes[:, :3].T > 0.85
+        touch = self.normals @ planes[:, :3].T > 0.85
+        sample, plane = touch.nonzero()
+        touch[sample, plane] = dot(self.points[sample], planes[plane, :3]) + planes[plane, 3] > -self._flatness
         return most_touched(planes, touch, least, 0.95)
 
     def some(self, count: int) -> Indices:

@@ -11,10 +11,18 @@ from cranioshape.fitting.matching import EDGE_MARGIN_MM, geman_mcclure_weight
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import Surface, dot
+from cranioshape.threads import on_cores
+
+_RAYS_AT_ONCE = 2400
 
 
 def surface_offsets(points: Floats, normals: Floats, target: Target, reach: float) -> Floats:
     """How far along each normal the target's surface lies, in mm; NaN where none within reach faces the same way."""
+    blocks = [slice(start, start + _RAYS_AT_ONCE) for start in range(0, max(len(points), 1), _RAYS_AT_ONCE)]
+    return np.concatenate(on_cores(lambda block: _offsets(points[block], normals[block], target, reach), blocks))
+
+
+def _offsets(points: Floats, normals: Floats, target: Target, reach: float) -> Floats:
     offsets = np.full(len(points), np.nan)
     index = np.flatnonzero(target.scanned(points, EDGE_MARGIN_MM))
     offsets[index] = target.solid.exits(points[index], normals[index], reach)

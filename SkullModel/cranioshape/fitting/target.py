@@ -10,6 +10,7 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.surface import Surface, tangents, unit
 from cranioshape.geometry.volume import Volume, sampled
+from cranioshape.threads import on_cores
 
 SAMPLE_AREA_MM2 = 2.5
 CLEARANCE_MM = 3.0  # a surface with less room in front of it lines a pore or a suture
@@ -19,6 +20,7 @@ CAVITY_MM = 20.0  # the depth of a large frontal sinus, and half that of an orbi
 FLAT_CUT_AREA_MM2 = 1200.0
 
 _PROFILE_STEP_MM, _RAY_STEP_MM = 0.4, 1.2
+_BLOCK = 4000  # points whose rays stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,15 @@ class Solid:
         closed[closed] = np.sum(sides, axis=0) >= 4
         return closed
 
+    def open_among(self, points: Floats) -> tuple[Floats, Floats]:
+        """Those of the points that lie on the surface and face open space, and their normals."""
+        points = points[np.abs(self.field.at(points) - self.level) < 0.01 * self.slope]
+        normals = self.normals_at(points)
+        ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
+        open_ = self.depth_at(ahead).max(1) < 0
+        open_[open_] = ~self.faces_cavity(points[open_], normals[open_])
+        return points[open_], normals[open_]
+
     def exits(self, points: Floats, directions: Floats, reach: float) -> Floats:
         """How far along each direction the line leaves the solid for open space: the nearest place, or NaN."""
         depth, offsets = self.profiles(points, directions, -reach, reach + CLEARANCE_MM)
@@ -86,12 +97,8 @@ class Target(Samples):
         area = some.cell_areas.mean() * len(surface.cells)
         count = min(len(surface.points), int(area / SAMPLE_AREA_MM2) + 1)
         points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
-        points = points[np.abs(solid.field.at(points) - solid.level) < 0.01 * solid.slope]
-        normals = solid.normals_at(points)
-        ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
-        open_ = solid.depth_at(ahead).max(1) < 0
-        open_[open_] = ~solid.faces_cavity(points[open_], normals[open_])
-        return cls(points[open_], normals[open_], edges, solid)
+        points, normals = zip(*on_cores(solid.open_among, np.array_split(points, count // _BLOCK + 1)), strict=True)
+        return cls(np.concatenate(points), np.concatenate(normals), edges, solid)
 
     def as_samples(self) -> Samples:
         return Samples(self.points, self.normals, self.edges, spacing=SAMPLE_AREA_MM2**0.5)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -15,6 +14,7 @@ from cranioshape.arrays import Floats
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.gp.fields import Field
+from cranioshape.threads import on_cores
 
 _INVERSE_VOXELS = 0.01  # how closely a point's inverse must return to it
 _INVERSE_ROUNDS = 60
@@ -120,9 +120,8 @@ class Warp:
         high = np.array([np.ceil(max(reach[..., a].take(-1, a).max(), 0)) for a in range(len(grid.shape))], int)
         wide = Grid(tuple((low + grid.shape + high).tolist()), grid.to_world(-low), grid.steps)
         points = wide.points
-        with ThreadPoolExecutor() as pool:  # in blocks that stay in the cache; interpolation releases the GIL
-            found = pool.map(self.inverse, np.array_split(self.pose.apply(points), len(points) // _BLOCK + 1))
-            return Volume((np.concatenate(list(found)) - points).reshape(*wide.shape, -1), wide)
+        found = on_cores(self.inverse, np.array_split(self.pose.apply(points), len(points) // _BLOCK + 1))
+        return Volume((np.concatenate(found) - points).reshape(*wide.shape, -1), wide)
 
 
 def _determinant(rows: list[list[Floats]]) -> Floats:

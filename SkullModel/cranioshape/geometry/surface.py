@@ -89,6 +89,15 @@ class Surface:
         """Outward unit normals at the vertices, (N, d)."""
         return unit(self._gather(self.cell_vectors))
 
+    def normals_at(self, sites: Indices) -> Floats:
+        """`normals[sites]`, for the cost of their own cells."""
+        if "normals" in vars(self) or 8 * len(sites) > len(self.points):
+            return self.normals[sites]
+        chosen = np.zeros(len(self.points), bool)
+        chosen[sites] = True
+        around = Surface(self.points, self.cells[reduce(np.logical_or, chosen[self.cells].T)])
+        return unit(around._gather(around.cell_vectors)[sites])
+
     @cached_property
     def areas(self) -> Floats:
         """The area that each vertex stands for, in mm², (N,)."""

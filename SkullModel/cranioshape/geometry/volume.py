@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -18,6 +16,7 @@ from vtkmodules.vtkFiltersCore import vtkFlyingEdges2D, vtkFlyingEdges3D
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.polydata import from_polydata
 from cranioshape.geometry.surface import Surface, unit
+from cranioshape.threads import CORES, on_cores
 
 Box = tuple[slice, ...]
 BLURRED_FULL = 64
@@ -220,11 +219,10 @@ class Volume:
 def sampled(values: Floats, index: Floats, **options: object) -> Floats:
     """`ndimage.map_coordinates` at `index` (d, n, ...), on all cores if that pays."""
     at = partial(ndimage.map_coordinates, values, output=np.float32, **options)
-    threads = min(os.cpu_count() or 1, index[0].size // _POINTS_PER_THREAD)
+    threads = min(CORES, index[0].size // _POINTS_PER_THREAD)
     if threads < 2:
         return at(index)
-    with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(at, np.array_split(index, threads, axis=1))))
+    return np.concatenate(on_cores(at, np.array_split(index, threads, axis=1)))
 
 
 def bounding_box(mask: Flags, margin: int = 0) -> Box:

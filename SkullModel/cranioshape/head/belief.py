@@ -11,6 +11,7 @@ from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.regression import Observations, Regression
 from cranioshape.model.covariance import Covariance
 from cranioshape.model.shape import ShapeModel
+from cranioshape.threads import begun
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +33,9 @@ class Belief:
         """The `prior` is the model's, unless it is to have more room for poses."""
         covariance = prior or model.covariance
         sides = covariance.sides(seen.sites, seen.directions)
+        cross = begun(lambda: covariance.between(covariance.probes(sites, shape.normals[sites]), sides))
         regression = Regression(covariance.between(sides[0], sides, True), model.modes.centred(seen), seen.variances)
-        cross = covariance.between(covariance.probes(sites, shape.normals[sites]), sides)
-        return cls(model, shape, sites, regression, cross, seen, covariance)
+        return cls(model, shape, sites, regression, cross(), seen, covariance)
 
     def given(self, more: Observations) -> Belief:
         """Add observations along the normals at some of the sites."""

@@ -19,6 +19,7 @@ from cranioshape.head.clutter import without_clutter
 from cranioshape.head.locate import HEAD_MM, head_box
 from cranioshape.head.modality import Kind, Recognised, recognise
 from cranioshape.head.tissue import AIR_HU, HIGHEST_HU
+from cranioshape.threads import begun
 
 BONE_HU = 250  # above dura and most enhanced vessels, below thin cortex; planning software uses 226 to 300
 NOISE_MM3 = 15.0  # in a sharp CT, loose specks up to this size are noise, and would pit the implant
@@ -112,8 +113,7 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
         solid = without_clutter(solid, NOISE_MM3)
         cleared = np.unravel_index(np.flatnonzero(mask[box] & (solid.field.values <= BONE_HU)), field.shape)
         specks = solid.field.grid.to_world(np.column_stack(cleared))
-    surface = solid.field.isosurface(solid.level)
-    target = target_of(solid, surface, grid_edges(whole.grid)).ended_at(sides)
+    surface, target = surface_and_target(solid, grid_edges(whole.grid), sides)
     return Bone(
         scan.kind, scan.volume.grid, solid, surface, target, scan.labels, step=widest_step(image), specks=specks
     )
@@ -148,15 +148,18 @@ def bone_from_mesh(surface: Surface) -> Bone:
     if not mask.any():
         raise not_a_skull("the mesh encloses nothing, and both tables of the bone are needed")
     solid = solid_from_mask(mask, grid)
-    target = target_of(solid, solid.field.isosurface(solid.level), np.empty((0, 4)))
+    target = surface_and_target(solid, *np.empty((2, 0, 4)))[1]
     return Bone("mesh", grid, solid, surface, target, undecided=undecided)
 
 
-def target_of(solid: Solid, surface: Surface, edges: Floats) -> Target:
+def surface_and_target(solid: Solid, edges: Floats, cuts: Floats) -> tuple[Surface, Target]:
+    """Both `edges` and `cuts` (k, 4) bound the scan, and the solid has flat faces at the latter."""
+    cleared = begun(lambda: without_clutter(solid))
+    surface = solid.field.isosurface(solid.level)
     if len(surface.cells):
-        target = Target.of(without_clutter(solid), surface, edges)
+        target = Target.of(cleared(), surface, edges)
         if len(target.points) >= _MIN_SAMPLES and np.ptp(target.points, axis=0).max() > SMALLEST_SKULL_MM:
-            return target
+            return surface, target.ended_at(cuts)
     raise not_a_skull("there is too little bone, or the voxel size is not in mm")
 
 

@@ -14,6 +14,7 @@ from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface, spread
 from cranioshape.geometry.volume import Grid
 from cranioshape.gp.lowrank import LowRankProcess
+from cranioshape.threads import on_cores
 
 BRAINCASE_RADII_MM = np.arange(50.0, 91.0, 5.0)
 CLOSEST_RIVAL = 0.9
@@ -63,11 +64,11 @@ def _best(
     mean: Surface, prior: LowRankProcess, target: Samples, anchors: list[tuple[Floats, Floats]], unit: float = 1.0
 ) -> Location:
     """Each anchor is a point in the model's frame, and about where it lies in the scan. `unit` is a skull's size."""
-    scored, sites, coarse = [], spread(mean.points, 10.0 * unit), prior.truncated(_MODES)
+    starts, sites, coarse = [], spread(mean.points, 10.0 * unit), prior.truncated(_MODES)
     for own, centre in anchors:
         for pose, size in search_poses(mean.points - own, mean.normals, target, centre, _CANDIDATES, unit):
-            start = Fit(mean.moved_to(mean.points * size), np.zeros(0), pose.after(Pose(np.eye(3), -size * own)))
-            scored.append(_scored(coarse, start, target, sites))
+            starts += [Fit(mean.moved_to(mean.points * size), np.zeros(0), pose.after(Pose(np.eye(3), -size * own)))]
+    scored = on_cores(lambda start: _scored(coarse, start, target, sites), starts)
     score, best = max(scored, key=lambda candidate: candidate[0])
     others = [other for other, fit in scored if degrees_between(fit.pose, best.pose) > DISTINCT_DEGREES]
     return Location(best, float(max(others, default=0) / max(score, 1e-9)))
@@ -75,7 +76,7 @@ def _best(
 
 def _scored(prior: LowRankProcess, start: Fit, target: Samples, sites: Indices) -> tuple[float, Fit]:
     fit = last(fit_surface(prior, start, target, sites, _SCALES_MM))
-    distances = match(fit.points[sites], fit.normals[sites], target, 3 * _SCALES_MM[-1])[1]
+    distances = match(fit.points[sites], fit.pose.turn(fit.shape.normals_at(sites)), target, 3 * _SCALES_MM[-1])[1]
     return float(geman_mcclure_weight(distances, _SCALES_MM[-1]).sum()), fit
 
 

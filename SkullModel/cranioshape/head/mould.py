@@ -16,6 +16,7 @@ from cranioshape.head.orbits import orbit_apex
 from cranioshape.head.part import Part
 from cranioshape.head.reference import BONES
 from cranioshape.head.survey import Survey
+from cranioshape.threads import begun
 
 _VOXEL_MM = 1.4  # the tables are smooth, so their distance fields are interpolated from this spacing
 _FACE_VOXEL_MM = 1.0  # for walls of a millimetre or two
@@ -43,8 +44,9 @@ def mould(part: Part, bone: Bone, surface: Surface, fine: Grid) -> Mould:
     for _ in range(round(_BAND_MM / min(spacing, 1.15 * grid.spacing.min()))):
         band = dilate(band)
     points = grid.to_world(np.argwhere(band))
+    inside = begun(lambda: _depth(surface, anatomy.inner, points)) if anatomy.inner.any() else None
     outer, over = _depth(surface, ~anatomy.inner, points)
-    inner, under = _depth(surface, anatomy.inner, points) if anatomy.inner.any() else (outer + _BAND_MM, over)
+    inner, under = inside() if inside else (outer + _BAND_MM, over)
 
     allowed = np.where(footprint[over] | (footprint[under] & anatomy.braincase[over]), _FAR_MM, -_FAR_MM)
     core = ~surface.grow(~survey.holes, 2)

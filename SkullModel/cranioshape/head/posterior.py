@@ -15,6 +15,7 @@ from cranioshape.head.part import Part
 from cranioshape.head.prediction import GUIDE_NOISE_MM
 from cranioshape.head.survey import Survey
 from cranioshape.model.covariance import Probes
+from cranioshape.threads import begun
 
 MOST_OBSERVATIONS = 3600
 SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
@@ -64,6 +65,7 @@ def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
 def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> Posterior:
     anatomy, survey, shape, sites = part.anatomy, part.survey, belief.shape, belief.sites
     placed, scanned = _placed(anatomy, shape), belief.seen.sites[~survey.lost[belief.seen.sites]]
+    sliding = begun(lambda: sliding_variance(part, sites, scanned))
     guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
     used = survey.lost[guided.sites]  # intact bone needs no guide
     guided = guided[used]
@@ -77,8 +79,7 @@ def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> Po
     some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
     sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + floor**2), sites)
     sd[sites] = np.hypot(sd, part.pose_sd)[sites]
-    sliding = sliding_variance(part, sites, scanned)
-    return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, np.sqrt(sd**2 + sliding), surprises)
+    return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, np.sqrt(sd**2 + sliding()), surprises)
 
 
 def _placed(anatomy: Anatomy, shape: Surface) -> Floats:

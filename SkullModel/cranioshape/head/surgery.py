@@ -10,7 +10,7 @@ from cranioshape.errors import InputError
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
-from cranioshape.head.bone import Bone, target_of
+from cranioshape.head.bone import Bone, surface_and_target
 from cranioshape.head.zones import FAR_MM, Zone
 
 _EMPTY_MM = 0.9  # bone that is taken away leaves a field as low as it is this far outside a surface
@@ -22,9 +22,8 @@ def operated(bone: Bone, removed: Zone, moved: Sequence[tuple[Zone, Pose]] = ())
     solid = without(left, sum((zone for zone, _ in moved), Zone()))
     for zone, pose in moved:
         solid = _with_piece(solid, inside(left, zone), pose)
-    surface = solid.field.isosurface(solid.level)
     try:
-        target = target_of(solid, surface, bone.target.edges[:0]).ended_at(bone.target.edges)
+        surface, target = surface_and_target(solid, bone.target.edges[:0], bone.target.edges)
     except InputError:
         raise InputError("The marks leave too little bone to predict from. Mark less, or the smaller piece.") from None
     hardware = bone.hardware

@@ -21,6 +21,7 @@ from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import Location, locate
 from cranioshape.head.zones import UNMARKED, Marks
 from cranioshape.model.shape import ShapeModel
+from cranioshape.threads import begun
 
 REACH_MM = 4.5  # how far from the fit the scanned surface is looked for
 _SCALES_MM = (5.0, 4.0, 3.0, 2.5, 2.5, 2.0, 2.0, 2.0)
@@ -149,12 +150,13 @@ def _ends_scan(cuts: Floats, fit: Fit, bone: Bone) -> Flags:
 def _read(model: ShapeModel, anatomy: Anatomy, target: Target, fit: Fit, rival: float, saw_cuts: Floats) -> Survey:
     """`saw_cuts` are planes that took a cap off the skull. Their faces can lie too flat to be told by their slope."""
     offsets = surface_offsets(fit.points, fit.normals, target, REACH_MM)
+    unroofed = begun(lambda: bare_vertices(fit, anatomy, target))
     sheets, hollow = find_sheets(fit, anatomy, target.solid, offsets)
     found = fit.points + np.nan_to_num(offsets)[:, None] * fit.normals
     sawn = target.on_or_beyond(found, saw_cuts) & anatomy.braincase
     sheets &= ~fit.shape.grow(sawn, 4)
     offsets[sheets | sawn] = np.nan
-    bare = bare_vertices(fit, anatomy, target)
+    bare = unroofed()
     holes = find_holes(fit, anatomy, bare | hollow)
     # A sheet with no gap beside it is as likely to be thin bone.
     defects = [hole for hole in holes if is_defect(fit.shape, hole, bare)]

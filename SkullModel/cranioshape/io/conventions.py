@@ -12,7 +12,7 @@ import numpy as np
 from cranioshape.errors import InputError
 
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
-_STDERR = 2
+_STDERR, _SNIFFED_BYTES = 2, 1024
 _ONE_READER = threading.RLock()  # two threads would each restore what the other had replaced
 
 
@@ -72,3 +72,14 @@ def quiet_libraries() -> Iterator[None]:
         finally:
             os.dup2(saved, _STDERR)
             os.close(saved)
+
+
+def is_dicom(path: Path) -> bool:
+    """By its mark, by its first element if it is an old file that has none, or else by its ending."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(_SNIFFED_BYTES)
+    except OSError:
+        return False
+    is_bare = start[:2] in (b"\x02\x00", b"\x08\x00") and b"1.2.840.10008." in start
+    return start[128:132] == b"DICM" or is_bare or path.suffix.lower() in (".dcm", ".ima")

@@ -11,7 +11,7 @@ from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.geometry.slices import MODALITY_KEY, Modality, stack_slices
 from cranioshape.geometry.surface import unit
-from cranioshape.io.dicom_headers import is_dicom
+from cranioshape.io.conventions import is_dicom
 from cranioshape.io.dicom_kinds import Kind
 from cranioshape.io.dicom_pixels import Pixels, damaged
 from cranioshape.io.dicom_scale import scale_of

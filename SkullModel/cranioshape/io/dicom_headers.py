@@ -13,7 +13,6 @@ from pydicom.dataset import Dataset
 from cranioshape.io.dicom_kinds import Kind, kind_of, other_than
 from cranioshape.io.dicom_mr import Contrast, contrast_of
 
-_SNIFFED_BYTES = 1024
 _UNIT_TOLERANCE = 0.01
 
 
@@ -52,17 +51,6 @@ class Header:
     @property
     def is_damaged(self) -> bool:
         return not self.frames and not self.problem
-
-
-def is_dicom(path: Path) -> bool:
-    """By its mark, by its first element if it is an old file that has none, or else by its ending."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(_SNIFFED_BYTES)
-    except OSError:
-        return False
-    is_bare = start[:2] in (b"\x02\x00", b"\x08\x00") and b"1.2.840.10008." in start
-    return start[128:132] == b"DICM" or is_bare or path.suffix.lower() in (".dcm", ".ima")
 
 
 def read_header(path: Path, kinds: Sequence[Kind] = ("ct",)) -> Header:

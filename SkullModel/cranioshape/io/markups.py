@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
@@ -43,6 +42,8 @@ def _read(path: Path, kind: str, what: str, parse: Callable[[dict[str, Any]], Fl
 
 
 def _curve(markup: dict[str, Any]) -> Floats:
+    from scipy.interpolate import CubicSpline  # slow to import
+
     points = np.array([mark.position for mark in parse_markups({"markups": [markup]})])
     if len(points) < 3:
         raise ValueError("a curve has fewer than three placed points")

@@ -20,6 +20,7 @@ from cranioshape.geometry.alignment import motion_design
 from cranioshape.geometry.remesh import FLIP_X
 from cranioshape.gp.kernels import Matern, distances
 from cranioshape.gp.lowrank import LowRankProcess
+from cranioshape.threads import on_cores
 
 SHEET_FIELDS = 4
 BAND_STARTS = (0, 8, 30)
@@ -101,16 +102,19 @@ class Covariance:
     def between(self, rows: Probes, columns: tuple[Probes, Probes], lower_only: bool = False) -> Floats:
         """The covariance matrix (n, m). With `lower_only`, the part above the diagonal is left unfinished."""
         matrix = rows.motion @ columns[0].motion.T
-        for mirrored, side in enumerate(columns):
-            terms = list(self._terms(rows, side, bool(mirrored)))
-            for start in range(0, len(matrix), _ROWS_AT_ONCE):
-                block, used = slice(start, start + _ROWS_AT_ONCE), slice(start + _ROWS_AT_ONCE if lower_only else None)
+        sides = [(side, list(self._terms(rows, side, bool(mirrored)))) for mirrored, side in enumerate(columns)]
+
+        def add_from(start: int) -> None:
+            block, used = slice(start, start + _ROWS_AT_ONCE), slice(start + _ROWS_AT_ONCE if lower_only else None)
+            for side, terms in sides:
                 distance = distances(rows.anchors[block], side.anchors[used])
                 for scale, left, right in terms:
                     product = left[block] @ right[used].T
                     if np.isfinite(scale):
                         product *= Matern(scale).of_distance(distance)
                     matrix[block, used] += product
+
+        on_cores(add_from, range(0, len(matrix), _ROWS_AT_ONCE))
         return matrix
 
     def diagonal(self, probes: tuple[Probes, Probes]) -> Floats:

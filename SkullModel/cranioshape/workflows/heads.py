@@ -9,9 +9,8 @@ from cranioshape.errors import InputError
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
-from cranioshape.head.bone import Bone, bone_from_image, bone_from_mesh
+from cranioshape.head.bone import Bone, bone_from_mesh
 from cranioshape.head.landmarks import Placed
-from cranioshape.head.modality import recognise
 from cranioshape.head.mr.skull import segment_mr
 from cranioshape.head.segmented import Segmented
 from cranioshape.head.segments import HARDWARE, RIM_TAG, SOURCE_TAG, STEP_TAG, stands_for, widest_tagged_step
@@ -20,6 +19,7 @@ from cranioshape.io.models import load_model
 from cranioshape.io.segmentations import segments_in
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress
+from cranioshape.threads import begun
 from cranioshape.workflows.inputs import File, merged, our_segments
 from cranioshape.workflows.reading import Reading
 
@@ -49,6 +49,16 @@ def skull_model(model: File | ShapeModel | None) -> ShapeModel:
     return skull
 
 
+def skull_model_beside(given: Reading, model: File | ShapeModel | None) -> ShapeModel:
+    """Loaded while the input is read. A fault of the model's is named first."""
+    loading = begun(lambda: skull_model(model))
+    try:
+        _ = given.points, given.thresholded
+    finally:
+        skull = loading()
+    return skull
+
+
 def head_of(
     given: Reading,
     skull: ShapeModel,
@@ -60,9 +70,8 @@ def head_of(
     loaded = given.scan
     if isinstance(loaded, Surface):
         return Head(_remembering(bone_from_mesh(loaded), [loaded.tags] if isinstance(loaded, Tagged) else []))
-    scan = recognise(loaded, given.modality)
-    if scan.kind != "mr":
-        bone = _with_hardware(bone_from_image(loaded, scan), given.whole)
+    if given.thresholded is not None:
+        bone = _with_hardware(given.thresholded, given.whole)
         return Head(_remembering(bone, [each.tags for each in segments_in(loaded)]))
     joint = skull.joint if len(placed) > 1 else None
     return Head(*segment_mr(loaded, skull.parts.get("cranium", skull), joint, placed, fill, tell))

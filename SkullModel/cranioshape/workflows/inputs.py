@@ -13,8 +13,7 @@ from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.head.segments import SOURCE_TAG, is_bone
-from cranioshape.io.dicom import read_dicom
-from cranioshape.io.dicom_headers import is_dicom
+from cranioshape.io.conventions import is_dicom
 from cranioshape.io.landmarks import read_landmarks
 from cranioshape.io.meshes import is_mesh_file, read_mesh
 from cranioshape.io.segmentations import Described, segments_in, uncropped
@@ -35,6 +34,8 @@ def read_source(source: Source, modalities: Sequence[Modality] = ("ct",)) -> sit
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_dir() or (path.is_file() and is_dicom(path)):
+            from cranioshape.io.dicom import read_dicom  # pydicom is slow to import
+
             return read_dicom(path, modalities)
         return read_mesh(path) if is_mesh_file(path) else uncropped(read_volume(path))
     if isinstance(source, sitk.Image):

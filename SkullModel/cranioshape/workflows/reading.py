@@ -13,8 +13,9 @@ from cranioshape.fitting.landmarks import Labelled, positions_of
 from cranioshape.geometry.slices import Modality
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid
+from cranioshape.head.bone import Bone, bone_from_image
 from cranioshape.head.meshes import MM_PER_UNIT, head_in, require_mm
-from cranioshape.head.modality import require_modality
+from cranioshape.head.modality import recognise, require_modality
 from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.workflows.bone_labels import Labels, bone_labels
 from cranioshape.workflows.inputs import Landmarks, Source, fingerprint, labelled_points, read_source
@@ -53,6 +54,13 @@ class Reading:
     def scan(self) -> sitk.Image | Surface:
         """A scan, a mesh, or a mask of the bone alone."""
         return bone_labels(self.whole, self.labels)
+
+    @cached_property
+    def thresholded(self) -> Bone | None:
+        """The bone of a CT or a mask, which needs no model."""
+        if isinstance(self.scan, Surface) or (seen := recognise(self.scan, self.modality)).kind == "mr":
+            return None
+        return bone_from_image(self.scan, seen)
 
     @property
     def fingerprint(self) -> dict[str, str]:

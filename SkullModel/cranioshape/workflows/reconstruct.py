@@ -25,10 +25,11 @@ from cranioshape.head.plan import BeyondScan, Plan
 from cranioshape.head.restored import restored_skull
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
+from cranioshape.threads import begun
 from cranioshape.workflows.account import report_of
 from cranioshape.workflows.bone_labels import Labels
 from cranioshape.workflows.edits import Regions, edits_of, listed
-from cranioshape.workflows.heads import head_of, skull_model
+from cranioshape.workflows.heads import head_of, skull_model_beside
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
 from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.result import Reconstruction
@@ -75,11 +76,9 @@ def reconstruct(
     tell = progress or silent
     tell(0.0, "Reading the input")
     inputs = files_among(source, model, landmarks, *listed(defects), *listed(replace), *listed(displaced))
-    skull, edits = skull_model(model), edits_of(defects, replace, displaced)
-    given, cranium = (
-        Reading(source, modality, units, labels, landmarks, flip_landmarks),
-        skull.parts.get("cranium", skull),
-    )
+    given = Reading(source, modality, units, labels, landmarks, flip_landmarks)
+    edits, skull = edits_of(defects, replace, displaced), skull_model_beside(given, model)
+    cranium = skull.parts.get("cranium", skull)
 
     def fit(points: Labelled) -> tuple[Placed, Patient, list[Piece], list[str]]:
         placed = Placed.of(points, skull.landmarks)
@@ -102,13 +101,12 @@ def reconstruct(
     tell(0.9, "Assembling the result")
     numbered, dropped = plan.implants, _dropped(plan.implants, drop)
     plan = changed(plan, implants=[implant for implant in numbered if implant not in dropped])
+    restored, mask = begun(lambda: restored_skull(plan)), begun(lambda: _mask(plan))
     report = report_of(patient, plan, numbered, placed, skull, reasons)
     report["input"], report["model"] = given.fingerprint, skull.info
     report["settings"] |= {"beyond_scan": beyond_scan, "move_stumps": move_stumps, "edits": edits.names}
     shells, volume = [implant.shell for implant in plan.implants], given.scan if patient.bone.has_densities else None
-    result = Reconstruction(
-        report["status"], report, _mask(plan), shells, *restored_skull(plan), plan, skull, inputs, volume
-    )
+    result = Reconstruction(report["status"], report, mask(), shells, *restored(), plan, skull, inputs, volume)
     tell(1.0, "Done")
     return result
 

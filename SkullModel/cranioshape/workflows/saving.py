@@ -11,6 +11,7 @@ from cranioshape import __version__
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import require_text
 from cranioshape.io.folder import settle, write_together
+from cranioshape.threads import on_cores
 
 REPORT = "report.json"
 CASE_FILES = "case_files"  # the key of a report that lists the files which are named after the case
@@ -24,7 +25,8 @@ def save_result(
     """Write the files, and a report with their digests. An earlier file whose writer is None is removed."""
 
     def write_report(path: Path) -> None:
-        files = {name: digest(path.with_name(name)) for name, write in writers.items() if write is not None}
+        written = [name for name, write in writers.items() if write is not None]
+        files = dict(zip(written, on_cores(digest, map(path.with_name, written)), strict=True))
         path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
 
     names = with_earlier(folder, [*writers, REPORT])

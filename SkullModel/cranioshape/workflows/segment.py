@@ -23,8 +23,9 @@ from cranioshape.io.meshes import Tagged
 from cranioshape.io.segmentations import describe_segments
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
+from cranioshape.threads import begun
 from cranioshape.workflows.bone_labels import Labels
-from cranioshape.workflows.heads import Head, head_of, skull_model
+from cranioshape.workflows.heads import Head, head_of, skull_model_beside
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
 from cranioshape.workflows.reading import Reading
 from cranioshape.workflows.saving import SOFTWARE
@@ -58,11 +59,9 @@ def segment(
     """
     tell = progress or silent
     tell(0.0, "Reading the input")
-    inputs, skull = files_among(source, model, landmarks), skull_model(model)
-    given, cranium = (
-        Reading(source, modality, units, labels, landmarks, flip_landmarks),
-        skull.parts.get("cranium", skull),
-    )
+    given = Reading(source, modality, units, labels, landmarks, flip_landmarks)
+    inputs, skull = files_among(source, model, landmarks), skull_model_beside(given, model)
+    cranium = skull.parts.get("cranium", skull)
     anatomy = Anatomy.of_point_data(cranium.point_data)
 
     def fit(points: Labelled) -> tuple[list[Placed], Head, Segmented]:
@@ -75,6 +74,8 @@ def segment(
 
     placed, head, found = given.fitted(fit)
     tell(0.85, "Measuring")
+    shown = begun(lambda: found.surface(head.bone))
+    cavity = begun(lambda: intracranial_volume(found.parts[0], anatomy.inner))
     marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
     points, covariances, described = _landmarks(marks)
     centre, left = midsagittal_plane(found.parts[0])
@@ -100,13 +101,13 @@ def segment(
         "midsagittal_plane": {"point_lps_mm": centre.round(2).tolist(), "normal": left.round(5).tolist()},
         "frankfort": {"matrix_lps": upright.matrix.round(6).tolist()},
         "distances": {name: value for each in marks for name, value in each.distances(set(points)).items()},
-        "intracranial_volume": intracranial_volume(found.parts[0], anatomy.inner),
+        "intracranial_volume": cavity(),
         "fit": {name: round(value, 3) for name, value in found.quality.items()},
         "model": skull.info,
         "settings": findings.describe_input(head.bone) | {"fill_thin_bone": fill_thin_bone},
         "software": SOFTWARE,
     }
-    surface, arrays = found.surface(head.bone)
+    surface, arrays = shown()
     tagged = Tagged(surface.points, surface.cells, head.tags(found))
     result = Segmentation(report, voxels, tagged, arrays, points, covariances, upright, inputs)
     tell(1.0, "Done")

@@ -17,12 +17,13 @@ from cranioshape.geometry.morphology import pieces_with, within
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
-from cranioshape.head.bone import Bone, target_of
+from cranioshape.head.bone import Bone, surface_and_target
 from cranioshape.head.clutter import without_clutter
 from cranioshape.head.ct.metal import catheters, lowest_metal, metal
 from cranioshape.head.ct.sheets import Wall
 from cranioshape.head.survey import Survey
 from cranioshape.head.tissue import SOFT_TISSUE_HU
+from cranioshape.threads import begun
 
 _OVER_CORTEX, _FLANGE_MM = 1.1, 14.0
 _MARROW_MM, _LARGEST_SHRED_MM3 = 5.0, 60.0
@@ -67,8 +68,9 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey, wall: Wall) -> H
     offsets = np.nan_to_num(survey.offsets)
     smooth = offset_smoothly(fit.shape, offsets, np.isfinite(survey.offsets) * geman_mcclure_weight(offsets, 2.5), 20.0)
     nearness, lowest = Nearness(smooth.moved_to(fit.pose.apply(smooth.points))), lowest_metal(bone, wall.cortex)
-    cores = metal(anatomy, bone, survey, nearness, lowest) | catheters(anatomy, field, survey, nearness)
+    tubes = begun(lambda: catheters(anatomy, field, survey, nearness))
     sheet, lost, dim = wall.sheet(anatomy, fit.shape, lowest), survey.lost, False
+    cores = metal(anatomy, bone, survey, nearness, lowest) | tubes()
     if sheet.any():
         box = field.grid.box_around(fit.points[sheet], 25.0)
         crop = field.crop(box)
@@ -99,8 +101,7 @@ def _taken_out(bone: Bone, cores: Flags, streaks: Callable[[Volume, Flags, Flags
     mask[box] = near & gone & ((crop.values > _STREAK_HU) | cores)
     values[box][gone] = SOFT_TISSUE_HU
     solid = without_clutter(replace(bone.solid, field=Volume(values, field.grid)), _LARGEST_SHRED_MM3)
-    surface = solid.field.isosurface(solid.level)
-    target = target_of(solid, surface, bone.target.edges[:0]).ended_at(bone.target.edges)
+    surface, target = surface_and_target(solid, bone.target.edges[:0], bone.target.edges)
     return Volume(mask, field.grid), replace(bone, solid=solid, surface=surface, target=target)
 
 
