@@ -230,14 +230,6 @@ def test_a_report_cannot_have_a_file_outside_its_folder_removed(two, designed, t
     assert (tmp_path / "kept").exists()
 
 
-def test_the_report_tells_the_names_to_write_and_remove(designed, tmp_path):
-    designed.save(tmp_path / "worker", case="B")
-    designed.save(tmp_path / "out", case="A")
-    names = export.file_names(json.loads((tmp_path / "worker/report.json").read_bytes()), tmp_path / "out")
-    assert sorted(names) == sorted(names_in(tmp_path / "worker") | names_in(tmp_path / "out"))
-    assert names[-1] == "report.json"
-
-
 def parsed(line, output=None):
     parser = argparse.ArgumentParser()
     add_design_options(parser)

@@ -16,7 +16,7 @@ from typing import Literal
 import numpy as np
 
 from cranioshape.arrays import Floats
-from cranioshape.geometry.alignment import Pose, motion_design, rotations_of
+from cranioshape.geometry.alignment import Pose, motion_design
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.gp.lowrank import IsotropicProcess, LowRankProcess
 from cranioshape.gp.regression import Observations, regress_weights
@@ -73,7 +73,7 @@ def descend(
         precision = np.concatenate([damping[:free], np.ones(prior.rank)])
         step, _ = regress_weights(design, prior.centred(seen), seen.variances, precision)
         turn, shift, growth = np.split(np.pad(step[:free], (0, len(damping) - free)), [turns, -1])
-        move = Pose(rotations_of(turn), pivot + shift, float(np.exp(growth[0]))).after(Pose(np.eye(dimension), -pivot))
+        move = Pose.about(pivot, turn, shift, float(np.exp(growth[0])))
         fit = Fit(fit.shape.moved_to(prior.instance(step[free:])), step[free:], fit.pose.after(move))
         yield fit
         ahead, earlier = fit if earlier is None or not momentum else _beyond(earlier, fit, momentum), fit

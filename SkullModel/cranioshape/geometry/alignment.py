@@ -25,6 +25,11 @@ class Pose:
     def identity(cls, dimension: int) -> Pose:
         return cls(np.eye(dimension), np.zeros(dimension))
 
+    @classmethod
+    def about(cls, centre: Floats, turn: Floats, shift: Floats, scale: float = 1.0) -> Pose:
+        """Turn by a rotation vector and scale, both about `centre`, and then shift."""
+        return cls(rotations_of(turn), centre + shift, scale).after(cls(np.eye(len(centre)), -centre))
+
     @property
     def matrix(self) -> Floats:
         """The homogeneous matrix, (d + 1, d + 1)."""

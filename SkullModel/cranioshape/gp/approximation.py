@@ -71,6 +71,13 @@ def expand(
     return expansion.truncated(min(needed, rank or needed))
 
 
+def nystrom_modes(cross: Floats, among: Floats, rank: int, tolerance: float = 0.0) -> Floats:
+    """Leading modes (n, r) from the covariance `cross` (n, k) of n points with k nodes, and that `among` the nodes."""
+    variances, ways = np.linalg.eigh((among + among.T).astype(float) / 2)
+    kept = np.flatnonzero(variances > tolerance * variances[-1])[::-1][:rank]
+    return cross @ (ways[:, kept] / np.sqrt(variances[kept])).astype(cross.dtype)
+
+
 def through_nodes(kernel: Kernel, nodes: Floats, points: Floats, weights: Floats) -> Expansion:
     """All that the nodes tell of the kernel, as eigenfunctions over points whose weights add up to one."""
     values, vectors = np.linalg.eigh(as_matrix(kernel.between(nodes, nodes)))

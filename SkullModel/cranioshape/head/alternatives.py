@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 from cranioshape.arrays import Floats
 from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import join
+from cranioshape.gp.approximation import nystrom_modes
 from cranioshape.head.part import Part
 from cranioshape.head.posterior import BoneSd, believe, posterior_of
 from cranioshape.head.prediction import Prediction
@@ -33,10 +34,7 @@ def _predicted(part: Part, bone_sd: BoneSd) -> Prediction:
     while len(nodes := even_vertices(shape, spacing, shown)) > _NODES:
         spacing *= 1.15
     towards = belief.towards(nodes)
-    among = towards[np.searchsorted(belief.sites, nodes)].astype(float)
-    variances, ways = np.linalg.eigh((among + among.T) / 2)
-    kept = np.flatnonzero(variances > 1e-4 * variances[-1])[::-1][:_MODES]
-    modes = towards[shown[belief.sites]] @ (ways[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
+    modes = nystrom_modes(towards[shown[belief.sites]], towards[np.searchsorted(belief.sites, nodes)], _MODES, 1e-4)
 
     sd, floors = posterior.sd[shown], np.broadcast_to(np.hypot(floor, part.pose_sd), len(lost))[shown]
     wanted, held = (sd**2 - floors**2).clip(1e-6), np.einsum("nr,nr->n", modes, modes)

@@ -60,13 +60,9 @@ class Belief:
 
     def covariance(self, sites: Indices, directions: Floats) -> Floats:
         """The posterior covariance (n, n) of how far any vertices lie along any directions, in the model's frame."""
-        asked = self.prior.sides(sites, directions)
-        explained = self.regression.whiten(self._to_seen(sites, directions).T.astype(float))
+        asked, seen = self.prior.sides(sites, directions), self.prior.sides(self.seen.sites, self.seen.directions)
+        explained = self.regression.whiten(self.prior.between(asked[0], seen).T.astype(float))
         return self.prior.between(asked[0], asked) - explained.T @ explained
-
-    def displacement(self, sites: Indices, directions: Floats) -> Floats:
-        """How far from the model's mean any vertices most probably lie along any directions."""
-        return self.regression.mean(self._to_seen(sites, directions))
 
     def towards(self, some: Indices) -> Floats:
         """The posterior covariance (m, k) along the normals, between all of the sites and some of them."""
@@ -75,7 +71,3 @@ class Belief:
             self.prior.probes(self.sites, normals[self.sites]), self.prior.sides(some, normals[some])
         )
         return prior - self.cross @ weights.astype(self.cross.dtype)
-
-    def _to_seen(self, sites: Indices, directions: Floats) -> Floats:
-        seen = self.prior.sides(self.seen.sites, self.seen.directions)
-        return self.prior.between(self.prior.probes(sites, directions), seen)

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.matching import geman_mcclure_weight, match
 from cranioshape.fitting.samples import Samples
-from cranioshape.geometry.alignment import Pose, motion_design, rotations_of
+from cranioshape.geometry.alignment import Pose, motion_design
 from cranioshape.geometry.surface import dot, spread, unit
 from cranioshape.gp.regression import Regression
 from cranioshape.head.belief import Belief
@@ -141,4 +141,4 @@ def _stepped(pose: Pose, points: Floats, precision: Floats, pull: Floats) -> tup
     so_far = np.concatenate([Rotation.from_matrix(pose.rotation).as_rotvec(), centre - points.mean(0)])
     covariance = np.linalg.inv(precision + np.diag(_USUAL_MOVE**-2))
     step = covariance @ (pull - so_far / _USUAL_MOVE**2)
-    return Pose(rotations_of(step[:3]), centre + step[3:]).after(Pose(np.eye(3), -centre)).after(pose), covariance
+    return Pose.about(centre, step[:3], step[3:]).after(pose), covariance

@@ -20,7 +20,6 @@ from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent
 
 ADDRESS = "https://raw.githubusercontent.com/ICT-VGL/ICT-FaceKit/da5f95a607f5e6b37755b38d3385d7f2853732e5/FaceXModel"
-MEGABYTES = 260
 INFO = {"name": "ICT FaceKit", "licence": "MIT", "credit": "USC Institute for Creative Technologies, Li et al. 2020"}
 _NEUTRAL, _IDENTITIES = "generic_neutral_mesh.obj", [f"identity{number:03}.obj" for number in range(100)]
 _CHECKSUMS = Path(__file__).resolve().parents[1] / "data" / "facekit_checksums.json"

@@ -1,10 +1,8 @@
 """Designed implants, and the files of their case."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import SimpleITK as sitk
@@ -15,8 +13,8 @@ from cranioshape.io.volumes import write_volume
 from cranioshape.workflows.export_names import CaseNames
 from cranioshape.workflows.export_page import page_of
 from cranioshape.workflows.export_pictures import Pictures
-from cranioshape.workflows.result import FILES, Reconstruction, Status
-from cranioshape.workflows.saving import CASE_FILES, Writers, save_result, with_earlier
+from cranioshape.workflows.result import Reconstruction, Status
+from cranioshape.workflows.saving import CASE_FILES, Writers, save_result
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +58,3 @@ class DesignedImplants:
         together: Writers = {**self.reconstruction.writers(confirm), **writers}
         save_result(folder, together, report, self.reconstruction.inputs)
         return list(writers)
-
-
-def file_names(report: Mapping[str, Any], folder: str | Path) -> list[str]:
-    """Every name that saving a reconstruction writes or removes in a folder, from its report, whose own comes last."""
-    return with_earlier(folder, [*report.get(CASE_FILES, ()), *FILES])

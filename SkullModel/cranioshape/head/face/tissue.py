@@ -4,6 +4,7 @@ import numpy as np
 
 from cranioshape.arrays import Floats
 from cranioshape.geometry.sampling import even_vertices
+from cranioshape.gp.approximation import nystrom_modes
 from cranioshape.gp.kernels import Gaussian, distances
 from cranioshape.head.face.skin import Modes
 from cranioshape.model.shape import ShapeModel
@@ -33,8 +34,7 @@ def tissue_modes(face: ShapeModel, depth_sd: Floats, free_sd: Floats, bone_sd: F
             own = kernel.of_distance(gaps)
             total = total + (own + _BOTH_SIDES * own[::-1]) * size[pair, None] * size[nodes]
         cross[pair] = total
-    variances, ways = np.linalg.eigh((cross[nodes] + cross[nodes].T).astype(float) / 2)
-    modes = cross @ (ways[:, : -_MODES - 1 : -1] / np.sqrt(variances[: -_MODES - 1 : -1])).astype(np.float32)
+    modes = nystrom_modes(cross, cross[nodes], _MODES)
     rest = np.sqrt((sum(sd**2 for sd in terms.values()) - (modes**2).sum(1)).clip(0))
     along = np.column_stack([(BUILD_SHARE**0.5 * depth_sd).astype(np.float32), modes])
     return Modes(face.point_data["direction"].astype(float), along, np.zeros((len(rest), 3, 0), np.float32), rest)

@@ -5,7 +5,7 @@ import numpy as np
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import geman_mcclure_weight, match
 from cranioshape.fitting.snapping import surface_offsets
-from cranioshape.geometry.alignment import Pose, align, motion_design, rotations_of
+from cranioshape.geometry.alignment import Pose, align, motion_design
 from cranioshape.geometry.remesh import FLIP_X
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.head.part import Part
@@ -42,5 +42,5 @@ def _outside(surface: Surface, other: Part, pose: Pose, shared: Flags) -> Floats
         weights = np.sqrt(geman_mcclure_weight((gaps - 1).clip(0), scale))
         design = motion_design(points - centre, facing) * weights[:, None]
         step = np.linalg.lstsq(design, dot(target.points[index] - points, facing) * weights)[0]
-        pose = Pose(rotations_of(step[:3]), centre + step[3:]).after(Pose(np.eye(3), -centre)).after(pose)
+        pose = Pose.about(centre, step[:3], step[3:]).after(pose)
     return -surface_offsets(pose.apply(surface.points), pose.turn(surface.normals), target, _REACH_MM)
