@@ -246,7 +246,8 @@ def _filtered(mesh, each):
 
 
 def with_triangles(mesh, count):
-    while len(mesh.cells) < count:
+    """About so many."""
+    while len(mesh.cells) < 0.95 * count:
         edges, numbers = np.unique(
             np.sort(mesh.cells[:, [[0, 1], [1, 2], [2, 0]]]).reshape(-1, 2), axis=0, return_inverse=True
         )

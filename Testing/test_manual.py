@@ -16,6 +16,7 @@ from cranioshape.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {page.name: page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")) if page.name != "slicer.md"}
+SLOW = "building.md", "face_training.md", "planning.md", "segment.md"
 
 
 def examples(text, language):
@@ -26,7 +27,7 @@ def examples(text, language):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name == "face_training.md"))
+        pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW))
         for name, text in PAGES.items()
         if examples(text, "python")
     ],

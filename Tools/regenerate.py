@@ -29,7 +29,7 @@ def steps(work: Path) -> dict[str, list[object]]:
         **{name: [core, f"{folder}/{name}.py", work] for name in _WITH_WORK},
         **{name: [core, f"{folder}/{name}.py"] for name in ("arrivals", "large", "fitting", "anatomy", "scaling")},
         "registration": [core, f"{folder}/registration.py", work, "--every", 2],
-        "panel": [scene, f"{folder}/panel.py"],
+        **{name: [scene, f"{folder}/{name}.py"] for name in ("panel", "startup")},
         "thesis": [core, "-m", "thesis", "docs/figures"],
         "screenshots": [scene, "-m", "host.screenshots"],
         "commands": [core, "Tools/commands.py"],

@@ -12,7 +12,6 @@ chosen=(
   Testing/workflows/test_fit.py::test_a_completion_keeps_what_is_there_and_is_least_sure_of_the_rest
   Testing/workflows/test_register.py::test_the_saved_transforms_and_mesh_agree
   Testing/workflows/test_reconstruct.py::test_the_files_hold_what_the_manual_says
-  Testing/workflows/test_planning.py::test_the_command_takes_curves_and_planes_as_slicer_saves_them
   Testing/workflows/test_real_skulls.py::test_a_t1_is_read_but_never_trusted
   Testing/faces/test_default.py::test_the_controls_move_the_face_and_narrow_its_band
   Testing/building/test_build.py::test_a_bone_of_a_few_millimetres_is_learned_too

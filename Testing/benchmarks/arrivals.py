@@ -38,17 +38,23 @@ def whole_head():
     return scan.to_image()
 
 
-def row_of(write, source, usual):
+def outcome(name, write, source, usual):
+    """Whether the result is `ok`, how far its implants lie from the usual one, and the form's name."""
     with tempfile.TemporaryDirectory() as folder:
-        path = write(source, Path(folder))
-        try:
-            result = cranioshape.reconstruct(path)
-        except cranioshape.InputError as error:
-            return {"Status": str(error), "Implants": "", "Distance, mm": ""}
-    distance = mean_distance(join(result.implants), usual) if result.implants else np.nan
-    print(path.name, f"{distance:.2f}", *result.report["reasons"], file=sys.stderr)
-    count = str(len(result.implants))
-    return {"Status": result.status, "Implants": count, "Distance, mm": f"{distance:.2f}"}
+        result = cranioshape.reconstruct(write(source, Path(folder)))
+    distance = mean_distance(join(result.implants), usual) if result.implants else np.inf
+    print(name, f"{distance:.2f}", result.status, *result.report["reasons"], file=sys.stderr)
+    return result.status == "ok", distance, name
+
+
+def summarise(rows):
+    _, largest, name = max(rows, key=lambda row: row[1])
+    return {
+        "`ok`": f"{sum(row[0] for row in rows)} of {len(rows)}",
+        "Under 0.01 mm": str(sum(row[1] < 0.005 for row in rows)),
+        "Largest distance, mm": f"{largest:.2f}",
+        "In the form": name,
+    }
 
 
 def main():
@@ -63,11 +69,13 @@ def main():
         "mask": (lambda: mask, forms.MASK),
         "mesh": (lambda: forms.mesh_of(mask), forms.MESH | forms.SIZES),
     }
+    rows = {}
     for kind in args.kinds:
         source, writers = sources[kind][0](), sources[kind][1]
         usual = join(cranioshape.reconstruct(source).implants)
         chosen = [name for name in writers if any(words in name for words in args.only)]
-        print_table(dict, {name: row_of(writers[name], source, usual) for name in chosen})
+        rows[kind] = [outcome(name, writers[name], source, usual) for name in chosen]
+    print_table(summarise, rows)
 
 
 if __name__ == "__main__":

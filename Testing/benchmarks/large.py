@@ -31,7 +31,7 @@ def write_inputs(folder):
     sitk.WriteImage(Volume(body.resampled(grid).values.astype(np.int16), grid).to_image(), folder / "body.nrrd")
     mesh = forms.mesh_of(sitk.ReadImage(sorted((VALIDATION / "defective").iterdir())[0]))
     cranioshape.write_mesh(folder / "usual.stl", mesh)
-    cranioshape.write_mesh(folder / "fine.stl", forms.with_triangles(mesh, 4_500_000))
+    cranioshape.write_mesh(folder / "fine.stl", forms.with_triangles(mesh, 5_000_000))
     cranioshape.write_mesh(folder / "fine.ply", cranioshape.read_mesh(folder / "fine.stl"))
     basis = np.random.default_rng(0).standard_normal((len(mesh.points), 3, 400), np.float32)
     model = cranioshape.ShapeModel(mesh.cells, cranioshape.LowRankProcess(mesh.points, basis))

@@ -53,10 +53,10 @@ class Counting(ThreadPoolExecutor):
         super().__init__(2)
         self.names, self.crashing = [], crashing
 
-    def submit(self, function, template, case, *rest):
-        self.names.append(case.name)
-        if case.name != self.crashing:
-            return super().submit(function, template, case, *rest)
+    def submit(self, function, name, *rest):
+        self.names.append(name)
+        if name != self.crashing:
+            return super().submit(function, name, *rest)
         future = Future()
         future.set_exception(RuntimeError("the worker died"))
         return future

@@ -35,6 +35,7 @@ def distance(point, other):
     return np.linalg.norm(np.subtract(point, other))
 
 
+@pytest.mark.slow
 def test_a_real_ct_gives_an_implant_in_the_right_forehead(app, shared, tmp_path):
     path = shared / "data/ct/frontal_defect.nrrd"
     ct = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "CT", 0)

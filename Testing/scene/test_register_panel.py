@@ -104,6 +104,7 @@ def test_a_model_under_transforms_lands_on_the_target_and_a_scene_keeps_that(pan
     assert np.allclose(shown_lps(source), before, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_turned_label_map_lands_on_the_target_and_a_scene_keeps_that(panel, ui, load, reopen):
     """A volume's transform is stored the other way round. A large turn shows if its two steps are swapped."""
     source, _ = load(blobs.mask(3), "source", labels=True), add_blob("target", bent_and_posed)
@@ -144,6 +145,7 @@ def test_the_console_registers_a_segmentation_to_a_label_map_and_again_from_the_
     assert source.GetParentTransformNode() is None
 
 
+@pytest.mark.slow
 def test_a_kernel_too_stiff_to_match_is_called_poor(panel, ui):
     add_blob("source"), add_blob("target", lambda points: points * (1.6, 0.6, 1.0))
     user.choose(ui.kernelBox, "Gaussian")

@@ -286,6 +286,7 @@ def test_deleted_nodes_and_bad_input_leave_the_panel_working(section, result, lo
     assert not ui.result.visible
 
 
+@pytest.mark.slow
 def test_of_our_segments_all_measured_bone_counts_and_thick_slices_are_remembered(panel, files, tmp_path):
     bone = sitk.ReadImage(str(files / "skull.seg.nrrd"))
     labels = sitk.Image(bone)

@@ -63,6 +63,7 @@ def test_the_robust_loss_survives_a_missing_finger(found):
     assert f["lost finger, geman-mcclure"] < f["lost finger, squared"] / 2
 
 
+@pytest.mark.slow
 def test_labels_transfer(found):
     f = found(models.label_transfer)
     assert f["lowest Dice, unmoved"] + 0.05 < f["lowest Dice, global"] < 0.88 < f["lowest Dice, local"]
@@ -83,6 +84,7 @@ def test_the_bandwidth_trades_detail_for_noise(found):
     assert f["bumps missed by, 20"] < 2 < 3 < f["bumps missed by, 100"]
 
 
+@pytest.mark.slow
 def test_two_t1s_register_with_landmarks(found):
     f = found(heads.two_t1s)
     assert f["folded voxels"] == 0
@@ -91,6 +93,7 @@ def test_two_t1s_register_with_landmarks(found):
     assert f["withheld landmarks, registered"] < f["withheld landmarks, rigid"] / 2
 
 
+@pytest.mark.slow
 def test_a_removed_nose_is_completed_and_its_modes_leave_the_face_alone(found):
     f = found(heads.nose)
     assert f["share of the nose found missing"] > 0.95

@@ -89,6 +89,7 @@ def markups(path, kind, points, system="LPS", **more):
     return str(path)
 
 
+@pytest.mark.slow
 def test_a_defect_is_dropped_by_its_number_or_by_a_point_and_stays_listed(plan, head, two_holes, both):
     assert [(each["number"], each["side"]) for each in both.report["defects"]] == [(1, "left"), (2, "right")]
     result = plan(two_holes, drop=[both.report["defects"][0]["point_lps_mm"], (0, 0, 500)])
@@ -98,6 +99,7 @@ def test_a_defect_is_dropped_by_its_number_or_by_a_point_and_stays_listed(plan, 
         plan(two_holes, drop=[3])
 
 
+@pytest.mark.slow
 def test_an_outline_takes_the_place_of_the_defect_that_it_overlaps_and_of_no_other(plan, head, two_holes):
     result = plan(two_holes, defects=Outline(head.ring(LEFT, 18)))
     assert [(each["side"], each["origin"]) for each in result.report["defects"]] == [
@@ -156,6 +158,7 @@ def test_a_displaced_zygoma_gets_the_move_that_puts_it_back(plan, head):
     assert np.mean(result.plan.bone.solid.depth_at(points) > 0) > 0.75
 
 
+@pytest.mark.slow
 def test_what_is_beyond_the_scan_is_completed_or_made_an_implant_only_by_choice(plan, head):
     top = int(np.flatnonzero(sitk.GetArrayViewFromImage(head.mask).any((1, 2)))[-1]) - 20
     clipped, cap = head.mask[:, :, :top], head.where(head.centres[..., 2] > head.centres[top - 1, 0, 0, 2])
@@ -178,6 +181,7 @@ def test_a_resection_takes_the_bone_between_its_planes_and_the_margin(plan, jaw)
     assert any("Occlusion is not planned" in warning for warning in result.report["warnings"])
 
 
+@pytest.mark.slow
 def test_planes_on_both_sides_take_the_chin_and_one_plane_takes_the_condyle(plan, jaw):
     planes = [cuts.jaw_planes(jaw.at, "body", side)[1] for side in ("left", "right")]
     (chin,) = plan(jaw.mask, replace=Resection(*planes)).implants
@@ -225,6 +229,7 @@ def test_a_mark_without_effect_and_an_outline_in_mid_air_are_unreliable(plan, he
     assert any("lie outside its outline" in warning for warning in result.report["warnings"])
 
 
+@pytest.mark.slow
 def test_the_command_takes_curves_and_planes_as_slicer_saves_them(head, jaw, tmp_path, capsys):
     def run(image, *options):
         sitk.WriteImage(image, tmp_path / "bone.nrrd")
@@ -318,6 +323,7 @@ class TestMaps:
         assert np.isfinite(maps["earlier_mm"][maps["missing"] == 1]).mean() > 0.95
         assert not result.report["warnings"]
 
+    @pytest.mark.slow
     def test_a_ct_shows_a_bulging_brain_on_one_side_and_a_sunken_scalp_on_the_other(self, plan, head):
         outer, rays = (
             head.shape.points[~head.model.point_data["inner"] & head.model.point_data["wall"]],

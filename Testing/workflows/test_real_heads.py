@@ -87,6 +87,7 @@ def test_skull_and_mandible_are_split_and_the_spine_dropped(shared, skull):
     assert against.share_covered(result.mask(), labels == 12) < 0.01
 
 
+@pytest.mark.slow
 def test_a_t1_s_vault_is_found_and_a_spoilt_copy_agrees(shared, colin, skull):
     result = cranioshape.segment(colin[0], model=skull)
     scores = against.vault_scores(shared, result.mask(), against.true_skull(shared, "colin27"))

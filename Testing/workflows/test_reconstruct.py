@@ -173,6 +173,7 @@ def test_the_face_of_a_shallow_saw_cut_is_not_taken_for_the_outer_table(complete
     assert dice(reconstruct(complete - cap).implant_mask, cap) > 0.9
 
 
+@pytest.mark.slow
 def test_noise_in_a_ct_leaves_no_pits(synthetic):
     bone = sitk.SmoothingRecursiveGaussian(sitk.Cast(synthetic.defective, sitk.sitkFloat32), 0.4)
     ct = np.random.default_rng(0).normal(30 + 900 * sitk.GetArrayFromImage(bone), 80)

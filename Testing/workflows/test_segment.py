@@ -77,6 +77,7 @@ def test_landmarks_and_planes_are_those_of_the_true_shape(head, result, skull):
     assert height["z"] == pytest.approx((height["mm"] - height["model_mean_mm"]) / height["model_sd_mm"], abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_volume_is_that_of_the_cavity_and_a_fragment_s_interval_holds_it(head, result, skull):
     mask, whole = head[0], result.report["intracranial_volume"]
     assert whole["cm3"] == pytest.approx(scans.cavity_of(scans.values_of(mask) > 0, mask).sum() / 1000, rel=0.02)
@@ -110,6 +111,7 @@ def test_the_files_hold_the_result_in_the_input_s_frame(head, result, tmp_path):
         result.mask("skull")
 
 
+@pytest.mark.slow
 def test_given_landmarks_are_kept_and_swapped_sides_are_refused(head, result, skull):
     given = {"Nasion": result.landmarks["nasion"] + 1, "gonion L": result.landmarks["gonion_left"], "F-1": [0, 0, 0]}
     guided = cranioshape.segment(head[0], model=skull, landmarks=given)
@@ -152,6 +154,7 @@ def test_a_shunt_and_a_plate_are_hardware(synthetic, skull):
 
 
 @pytest.mark.parametrize("weighting", ["CT", "T1"])
+@pytest.mark.slow
 def test_a_limb_is_refused(weighting, skull):
     with pytest.raises(InputError, match="No skull was found"):
         cranioshape.segment(scans.limb(weighting), model=skull)
