@@ -41,16 +41,16 @@ SETTINGS = {
     "mixing": None,
 }
 CHOICES = {
-    "sd": [2.0, 5.0, 10.0],
+    "sd": [2.0, 5.0, 10.0, 15.0, 25.0],
     "prior": [0.1, 1.0, 5.0],
     "outliers": [0.0, 0.1, 0.3],
     "mixing": [None, 1.0],
-    "k": [10, 30, None],
+    "k": [5, 10, 30, None],
     "sites": [1000, 2000, 4000, 8000],
     "points": [2000, 4000, 8000, 16_000],
     "steps": [10, 30, 100],
 }
-TUNED, QUICK = {}, {"sites": 2000, "points": 4000, "steps": 30, "k": 10}
+TUNED = {"sd": 10.0, "mixing": 1.0}
 
 
 @cache
@@ -137,14 +137,10 @@ def main():
         return
     rows = {}
     for kind in KINDS:
-        cases = [Case.of(kind, file, args.work) for file in sorted(VALIDATION.glob("complete/*.nrrd"))[::2]]
-        for label, settings in (("tuned", SETTINGS | TUNED), ("quick", SETTINGS | TUNED | QUICK)):
-            for name, method in (("rustcpd", peer), ("CranioShape", ours)):
-                error, seconds = measure(method, cases, settings)
-                rows[f"{kind}, {label}: {name}"] = {
-                    "Error over the defect, mm": f"{error:.2f}",
-                    "Time, s": f"{seconds:.2f}",
-                }
+        cases = [Case.of(kind, file, args.work) for file in sorted(VALIDATION.glob("complete/*.nrrd"))[::4]]
+        for name, method in (("rustcpd", peer), ("CranioShape", ours)):
+            error, seconds = measure(method, cases, SETTINGS | TUNED)
+            rows[f"{kind}: {name}"] = {"Error over the defect, mm": f"{error:.2f}", "Time, s": f"{seconds:.2f}"}
     print_table(dict, rows)
 
 
