@@ -16,7 +16,7 @@ from cranioshape.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = {page.name: page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")) if page.name != "slicer.md"}
-SLOW = "building.md", "face_training.md", "planning.md", "segment.md"
+SLOW = "building.md", "face.md", "face_training.md", "implant.md", "planning.md", "registration.md", "segment.md"
 
 
 def examples(text, language):

@@ -126,11 +126,13 @@ def same(first, second):
         ("notes.txt", "refused", "not a scan"),
     ],
 )
+@pytest.mark.slow
 def test_each_case_has_its_outcome(lousy, name, outcome, said):
     (case,) = (case for case in lousy[1].report["cases"] if case["name"] == name)
     assert (case["outcome"], said in case["detail"]) == (outcome, True), case["detail"]
 
 
+@pytest.mark.slow
 def test_one_subject_in_two_forms_counts_once(lousy):
     cases = {case["name"]: case for case in lousy[1].report["cases"]}
     assert sorted("same subject" in cases[name]["detail"] for name in ("c.vtp", "c again.nrrd")) == [False, True]
@@ -138,6 +140,7 @@ def test_one_subject_in_two_forms_counts_once(lousy):
     assert lousy[1].model.info["subjects"] == 9
 
 
+@pytest.mark.slow
 def test_the_model_is_of_the_population(lousy):
     model, truth = cranioshape.load_model(lousy[0] / "model.npz"), population()
     points = cranioshape.align(model.mean.points, truth.mean.points).apply(model.mean.points)
@@ -153,6 +156,7 @@ def test_the_model_is_of_the_population(lousy):
     assert 0.88 < quality["coverage"] < 0.99
 
 
+@pytest.mark.slow
 def test_the_model_names_nobody_and_the_report_shows_names_as_text(lousy):
     root, build = lousy
     with np.load(root / "model.npz") as arrays:

@@ -71,6 +71,7 @@ def test_a_bad_option_file_is_named(run, tmp_path, option, name):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.slow
 def test_a_terminal_shows_the_progress_bar(tmp_path):
     import pty
     import termios

@@ -157,6 +157,7 @@ def test_an_address_that_is_not_public_is_refused(clone, address):
     assert catalog_entry(clone) == catalog_entry(ROOT)
 
 
+@pytest.mark.slow
 def test_the_archive_opens_lightly_and_passes_its_self_tests_away_from_the_checkout(archive, tmp_path):
     installed = install(archive, tmp_path / "extensions é", "5.12")[0]
     shutil.copytree(ROOT / "Testing/host", tmp_path / "host")

@@ -198,6 +198,7 @@ def test_a_dropped_defect_stays_open_and_a_corrected_implant_is_the_defect(app, 
     assert points(second.live)[:, 0].max() < 0, "the live surface covers the dropped defect"
 
 
+@pytest.mark.slow
 def test_a_mandible_is_resected_between_planes_and_a_displaced_piece_put_back(app, panel, skull):
     jaw = skull.part("mandible")
     grid, at = Grid.around(jaw.mean.points, 0.8, 12.0), {n: jaw.mean.points[m.vertex] for n, m in jaw.landmarks.items()}

@@ -215,6 +215,7 @@ def test_the_views_and_a_reopened_scene(app, section, result, reopen, files, tmp
     assert (ui.saveButton.enabled, "was deleted" in ui.saveLabel.text) == (False, True)
 
 
+@pytest.mark.slow
 def test_edits_are_neither_passed_over_nor_lost(app, section, result, tmp_path):
     ui = section.ui
     erase_half_of_a_bone(result)

@@ -28,6 +28,7 @@ def gap(point, model):
     return abs((point - points(model)[nearest]) @ display.point_array(model, "Normals")[nearest])
 
 
+@pytest.mark.slow
 def test_from_a_ct_to_an_export_and_again_in_the_reopened_scene(app, load, case, model, reopen, tmp_path):
     ct = load(ct_around(case.defective | case.implant, case.defective, spacing=1.3, sunken=6.0)[0], "CT")
     display.show_in_slices(ct)

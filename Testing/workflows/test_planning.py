@@ -117,6 +117,7 @@ def test_a_loose_outline_and_a_thin_segment_give_the_implant_that_was_found(plan
     assert dice(result.implant_mask, both.implant_mask) > 0.97
 
 
+@pytest.mark.slow
 def test_replaced_bone_is_gone_with_its_tumour_and_adds_to_the_defect_beside_it(plan, head):
     beside = unit(LEFT + np.array([0, 0.5, 0]))
     tumour = like(head.mask, np.linalg.norm(head.centres - head.ring(beside, 1).mean(0), axis=-1) < 13)
@@ -192,6 +193,7 @@ def test_planes_on_both_sides_take_the_chin_and_one_plane_takes_the_condyle(plan
     assert side.points[:, 0].max() < 0
 
 
+@pytest.mark.slow
 def test_a_turned_stump_is_put_back_unless_it_is_to_stay(plan, jaw):
     cut = cuts.jaw_segment(jaw.mask, jaw.at, "body", "right")
     assert plan(cut.left).report["fragments"] == []
@@ -221,6 +223,7 @@ def test_a_margin_that_takes_a_plane_off_the_chin_is_refused(plan, jaw):
         plan(jaw.mask, replace=Resection(*cuts.jaw_planes(jaw.at, "body", "left"), margin_mm=15))
 
 
+@pytest.mark.slow
 def test_a_mark_without_effect_and_an_outline_in_mid_air_are_unreliable(plan, head, two_holes):
     sound = head.cone(unit(np.array([0, 1, 0.3])), 10)
     result = plan(two_holes, defects={"sound": sound, "small": Outline(head.ring(LEFT, 10))})
@@ -354,6 +357,7 @@ class TestFragments:
         errors = measures.distance_to((head.shape.points, head.shape.cells), result.skull.points[predicted])
         return errors.mean(), np.mean(errors < 1.96 * result.point_arrays["sd_mm"][predicted])
 
+    @pytest.mark.slow
     def test_an_outer_table_is_completed_whichever_way_it_faces_and_gets_no_implant(self, plan, head):
         piece = self.piece(head, unit(np.array([0.7, -0.7, 0.1])), 60).flipped()
         result = plan(piece)
@@ -363,6 +367,7 @@ class TestFragments:
         assert volume[0] < -head.shape.part(head.model.point_data["inner"]).volume / 1000 < volume[1]
         assert np.array_equal(result.skull.points[result.point_arrays["missing"] == 0], piece.points)
 
+    @pytest.mark.slow
     def test_a_smooth_piece_asks_for_landmarks_which_settle_it_unless_their_sides_are_swapped(self, plan, head):
         piece = self.piece(head, unit(np.array([0.45, 0.1, 1])), 33)
         lost = plan(piece)

@@ -79,6 +79,7 @@ def test_a_synthetic_t1_keeps_the_defect_and_gives_no_stl(frontal, skull, tmp_pa
         assert result.point_arrays["sd_mm"][result.point_arrays["missing"] == 1].min() > 0.5
 
 
+@pytest.mark.slow
 def test_skull_and_mandible_are_split_and_the_spine_dropped(shared, skull):
     labels = sitk.ReadImage(shared / "data/ct/spl_labels.nrrd")
     result = cranioshape.segment(like(labels, np.isin(scans.values_of(labels), [10, 11, 12, 13, 14, 25])), model=skull)

@@ -100,6 +100,7 @@ def test_a_real_mandible_gets_its_missing_side(shared, tmp_path):
     assert_sound(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_flat_side_of_half_a_mandible_is_no_end_of_the_scan(shared, skull):
     whole = sitk.ReadImage(shared / "data/mandibles/validation/0522c0659.nrrd") != 0
     half = cuts.Cut.of(

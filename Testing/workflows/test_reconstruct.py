@@ -53,6 +53,7 @@ def test_the_files_hold_what_the_manual_says(synthetic, synthetic_result, tmp_pa
     assert measures.value_at(synthetic.defective, points[~missing], 1) == pytest.approx(0.5, abs=0.5 - 1e-3)
 
 
+@pytest.mark.slow
 def test_the_same_input_gives_the_same_result(synthetic, synthetic_result):
     assert np.array_equal(reconstruct(synthetic.defective).implants[0].points, synthetic_result.implants[0].points)
 
@@ -75,6 +76,7 @@ def test_a_mesh_gives_the_same_implant_and_is_returned_untouched(synthetic, synt
     assert np.array_equal(result.skull.points[result.point_arrays["missing"] == 0], mesh.points)
 
 
+@pytest.mark.slow
 def test_each_defect_gets_one_shell_and_a_burr_hole_a_warning(complete, true_shape, tmp_path):
     holes = [([1, 0.3, 1], 25), ([-0.6, -1, 0.8], 16), ([-0.6, 1, 0.3], 7.5)]
     result = reconstruct(drilled(complete, *((0.96 * on_vault(true_shape, way), radius) for way, radius in holes)))

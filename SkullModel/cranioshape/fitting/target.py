@@ -97,8 +97,8 @@ class Target(Samples):
         area = some.cell_areas.mean() * len(surface.cells)
         count = min(len(surface.points), int(area / SAMPLE_AREA_MM2) + 1)
         points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
-        points, normals = zip(*on_cores(solid.open_among, np.array_split(points, count // _BLOCK + 1)), strict=True)
-        return cls(np.concatenate(points), np.concatenate(normals), edges, solid)
+        kept, normals = zip(*on_cores(solid.open_among, np.array_split(points, count // _BLOCK + 1)), strict=True)
+        return cls(np.concatenate(kept), np.concatenate(normals), edges, solid)
 
     def as_samples(self) -> Samples:
         return Samples(self.points, self.normals, self.edges, spacing=SAMPLE_AREA_MM2**0.5)
