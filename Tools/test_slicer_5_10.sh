@@ -8,7 +8,6 @@ chosen=(
   Testing/{gp,geometry,head}
   Testing/io/test_{dicom,files,landmarks,models}.py
   Testing/model/test_{deformations,learning,missing,shapes}.py
-  Testing/cli/test_{fitting_commands,segment_command}.py
   Testing/workflows/test_fit.py::test_a_completion_keeps_what_is_there_and_is_least_sure_of_the_rest
   Testing/workflows/test_register.py::test_the_saved_transforms_and_mesh_agree
   Testing/workflows/test_reconstruct.py::test_the_files_hold_what_the_manual_says

@@ -23,6 +23,7 @@ MESH_WRITERS = {
 }
 
 
+@pytest.mark.slow
 def test_the_demo_calls_itself_synthetic(run, tmp_path):
     code, out, err = run("demo", "-o", tmp_path / "new" / "démo 1")
     assert (code, err) == (0, "")

@@ -146,6 +146,7 @@ def test_a_fontanelle_is_no_defect_in_a_small_skull_only(plan, head):
     assert any("fontanelles" in warning for warning in infant.report["warnings"])
 
 
+@pytest.mark.slow
 def test_a_displaced_zygoma_gets_the_move_that_puts_it_back(plan, head):
     zygoma = head.bone("zygomatic", 1)
     points = measures.voxels_of(zygoma)
@@ -280,6 +281,7 @@ def test_a_mark_that_cannot_be_meant_is_refused_with_its_cause(plan, jaw, option
 
 
 class TestPrediction:
+    @pytest.mark.slow
     def test_it_follows_a_point_as_a_whole_run_does(self, plan, two_holes, both):
         before = both.prediction
         vertex = (before.sd_mm * before.outer).argmax()

@@ -146,6 +146,7 @@ def test_other_anatomy_is_no_skull(shared, file):
         cranioshape.reconstruct(shared / "data" / file)
 
 
+@pytest.mark.slow
 def test_a_t1_is_read_but_never_trusted(shared, model):
     result = cranioshape.reconstruct(shared / "data/mr/colin27_T1.nii.gz", model=model)
     assert result.status == "unreliable"

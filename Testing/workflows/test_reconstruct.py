@@ -58,6 +58,7 @@ def test_the_same_input_gives_the_same_result(synthetic, synthetic_result):
     assert np.array_equal(reconstruct(synthetic.defective).implants[0].points, synthetic_result.implants[0].points)
 
 
+@pytest.mark.slow
 def test_orientation_and_axis_order_do_not_matter(synthetic, synthetic_result):
     def stored_otherwise(image):
         return sitk.Flip(sitk.PermuteAxes(reoriented(image, 5), [2, 0, 1]), [True, False, False])
@@ -68,6 +69,7 @@ def test_orientation_and_axis_order_do_not_matter(synthetic, synthetic_result):
     assert dice(result.implant_mask, stored_otherwise(synthetic_result.implant_mask)) > 0.98
 
 
+@pytest.mark.slow
 def test_a_mesh_gives_the_same_implant_and_is_returned_untouched(synthetic, synthetic_result):
     mesh = Surface(*measures.mask_surface(synthetic.defective))
     result = reconstruct(mesh)
