@@ -38,7 +38,7 @@ def plan_of(grid, whole, cuts, site="vault", is_outer=None, landmarks=None, clut
         free = Volume(cut, grid).at(shell.points) > 0.3
         outer = free & (True if is_outer is None else is_outer(shell))
         implants.append(Implant(shell, outer, free & ~outer, 0.5 * free, 1.0 * free, site))
-    bone = Bone("mask", grid, solid, solid.field.isosurface(2.0), None)
+    bone = Bone("mask", grid, solid, None)
     return Plan(bone, implants, [surface(whole)], Pose.identity(3), landmarks or {})
 
 

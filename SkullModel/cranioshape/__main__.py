@@ -1,3 +1,3 @@
-from cranioshape.cli.main import main
+from cranioshape.cli.main import run
 
-raise SystemExit(main())
+raise SystemExit(run())

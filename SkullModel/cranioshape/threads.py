@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 CORES = os.cpu_count() or 1
 
@@ -21,3 +22,9 @@ def on_cores[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]
         return list(map(work, items))
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(work, items))
+
+
+def blocks(count: int, most: float) -> list[slice]:
+    """Cut so many rows into even blocks of at `most` so many, to keep temporaries small. There is always one."""
+    parts = max(-(-count // max(int(most), 1)), 1)
+    return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]

@@ -23,7 +23,7 @@ import cranioshape
 import measures
 from benchmarks.peers import tuned
 from cranioshape.fitting.matching import SurfaceTerm, fit_surface
-from cranioshape.fitting.registration import Fit, last, observe
+from cranioshape.fitting.registration import Fit, observe
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.sampling import thinned
 from cranioshape.geometry.volume import Volume
@@ -114,7 +114,7 @@ def ours(case, sites, points, **_):
     """The modes alone, in the steps that `reconstruct` takes, and the mean and variance at every vertex."""
     model, sites, begun = cranium(), thinned(cranium().mean, sites)[0], time.perf_counter()
     target, start = case.some(points), Fit(model.mean, np.zeros(0), cranioshape.Pose.identity(3))
-    fit = last(fit_surface(model.modes, start, target, sites, (8, 6, 5, 4, 3, 2.5, 2, 2)))
+    fit = fit_surface(model.modes, start, target, sites, (8, 6, 5, 4, 3, 2.5, 2, 2))
     posterior = model.modes.posterior(observe(fit, [SurfaceTerm(target, sites, 1.0)], 2.0))
     predicted, _ = fit.pose.apply(posterior.mean), posterior.summed_variance()
     return time.perf_counter() - begun, predicted[sites]

@@ -249,7 +249,7 @@ def test_a_mesh_s_wide_triangles_are_in_the_way(undercut):
         bone,
         kind="mesh",
         solid=replace(bone.solid, field=Volume(values.astype(np.float32), bone.grid)),
-        surface=type(bone.surface)(np.concatenate([bone.surface.points, corners]), cells),
+        mesh=type(bone.surface)(np.concatenate([bone.surface.points, corners]), cells),
     )
     mesh, entry, _ = made_of(replace(undercut, bone=roofed), direction=DOWN)
     assert not entry["insertable"] or mesh[0][:, 0].max() < 8

@@ -23,7 +23,7 @@ def scan(surface, keep=lambda points: points[:, 0] > -np.inf):
 
 def fitted(model, target):
     start = locate(model.mean, model.modes, target).fit
-    return list(fit_surface(model.modes, start, target, spread(model.mean.points, 6.0), [5, 4, 3, 3, 2, 2, 2, 2]))[-1]
+    return fit_surface(model.modes, start, target, spread(model.mean.points, 6.0), [5, 4, 3, 3, 2, 2, 2, 2])
 
 
 @pytest.mark.parametrize("seed", range(3))

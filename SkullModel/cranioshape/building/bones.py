@@ -16,7 +16,7 @@ from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.pairs import TARGET_SAMPLES
 from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between
 from cranioshape.fitting.registration import Fit
-from cranioshape.fitting.samples import Samples, beyond
+from cranioshape.fitting.samples import NO_PLANES, Samples, beyond
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.alignment import Pose, rotations_of
@@ -60,7 +60,7 @@ def register_bone(
         head = bone_from(source).target.uncut()
         fitting, solid = SurfaceFitting(model, head.as_samples(), landmarks, "geman-mcclure"), head.solid
         rough = fitting.best_of([Fit(mean, np.zeros(0), pose) for pose in starts])[1]
-        found = _Found(fitting, fitting.globally(rough, "rigid", 1), np.empty((0, 4)))
+        found = _Found(fitting, fitting.globally(rough, "rigid", 1), NO_PLANES)
     else:
         found = _alone(model, Thing.load(source, "case"), landmarks, one_sided=template.twin is None)
     fitting, fit = found.fitting, found.fit

@@ -10,7 +10,6 @@ from cranioshape.building.template import Template
 from cranioshape.errors import InputError
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import fit_surface
-from cranioshape.fitting.registration import last
 from cranioshape.fitting.snapping import snap, surface_offsets
 from cranioshape.fitting.surfaces import SurfaceFitting
 from cranioshape.geometry.surface import Surface, spread, unit
@@ -37,7 +36,7 @@ def register_cranium(template: Template, source: sitk.Image | Surface, landmarks
     start, doubtful = location.fit, location.rival >= CLOSEST_RIVAL
     sites = spread(mean.points, np.where(anatomy.wall, 7.0, 4.0))
     fitting = SurfaceFitting(template.model, target, landmarks, "geman-mcclure")
-    fit = last(fit_surface(prior, start, target, sites, np.geomspace(6, 1.8, 14).tolist(), fitting.observations))
+    fit = fit_surface(prior, start, target, sites, np.geomspace(6, 1.8, 14).tolist(), fitting.observations)
     bare = bare_vertices(fit, anatomy, target)
     offsets, lost = surface_offsets(fit.points, fit.normals, target, 4.0), np.zeros(len(bare), bool)
     for hole in find_holes(fit, anatomy, bare & anatomy.braincase):

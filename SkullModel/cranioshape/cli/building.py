@@ -1,15 +1,19 @@
 """The command `build`."""
 
+from __future__ import annotations
+
 import argparse
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cranioshape.cli.display import progress_bar
 from cranioshape.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _CONNECT_SECONDS = 10
 

@@ -8,8 +8,15 @@ from collections.abc import Sequence
 from cranioshape import __version__
 from cranioshape.cli import building, faces, fitting, models, reconstruction, segmentation
 from cranioshape.errors import InputError
+from cranioshape.process import dedicate
 
 EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
+
+
+def run() -> int:
+    """`main`, as a process."""
+    dedicate()
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

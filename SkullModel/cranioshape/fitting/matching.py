@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from cranioshape.arrays import Floats, Indices
-from cranioshape.fitting.registration import Fit, Term, conditioning, descend
+from cranioshape.fitting.registration import Fit, Term, conditioning, descend, last
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.surface import Surface, dot, unit
 from cranioshape.gp.lowrank import LowRankProcess
@@ -139,7 +139,9 @@ def fit_surface(
     sites: Indices,
     scales: Sequence[float],
     landmarks: Observations | None = None,
-) -> Iterator[Fit]:
+    momentum: float = 0.0,
+) -> Fit:
     """Fit a skull, at evenly spread `sites`, to a scan that holds much else: only the skull is matched to the scan."""
     redundancy = max(1.0, INDEPENDENT_AREA_MM2 * len(sites) / start.shape.area)
-    return descend(prior, start, [SurfaceTerm(target, sites, redundancy), *conditioning(landmarks)], scales)
+    terms = [SurfaceTerm(target, sites, redundancy), *conditioning(landmarks)]
+    return last(descend(prior, start, terms, scales, momentum=momentum))

@@ -6,10 +6,11 @@ then each fit what is left, by sparse regression.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from cranioshape.arrays import Floats
+from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.intensity import IntensityTerm
 from cranioshape.fitting.landmarks import LandmarkPairs
 from cranioshape.fitting.matching import SurfaceTerm
@@ -26,6 +27,7 @@ from cranioshape.gp.lowrank import IsotropicProcess, LowRankProcess
 from cranioshape.gp.process import GaussianProcess
 from cranioshape.gp.regression import Observations, regress_weights
 from cranioshape.gp.splines import BSpline, Multiscale
+from cranioshape.threads import begun
 
 Pair = SurfacePair | ImagePair
 
@@ -40,7 +42,7 @@ _MOST_VOXELS = 1.5e6
 _SHARES = 0.04, 0.25, 1.0  # of the rank, in each stage
 # Per stage, its first and last scale as the source's size over these numbers, and its steps. Then their momentum.
 _IN_PLANE = ((8, 20, 15), (24, 60, 15), (80, 300, 20)), 0.0
-_ON_SURFACES = ((8, 16, 3), (20, 100, 9), (150, 400, 7)), 0.85
+_ON_SURFACES = ((8, 16, 3), (20, 100, 9), (150, 400, 5)), 0.85
 _IN_VOLUMES = ((10, 25, 10), (25, 60, 6), (60, 60, 3)), 0.0
 
 
@@ -74,6 +76,9 @@ def solve(
     coarse = Sum(tuple(term for term in process.kernel.terms if term not in fine))
     expansion = _expanded(coarse, layout.sites, landmarks, rank) if coarse.terms else None
     prior = _prior(process, expansion, with_landmarks(layout, landmarks)[0].points)
+    is_dense = expansion is not None and isinstance(pair, SurfacePair) and dimension == 3
+    # It does not depend on the fit, so it is made meanwhile.
+    dense = begun(partial(_dense_prior, pair, process, expansion, landmarks)) if is_dense else None
 
     tell(0.2)
     fit, start, pair = fit_modes(pair, layout, prior, landmarks, freedom, lambda: tell(0.3))
@@ -83,16 +88,19 @@ def solve(
     warp = unmoved = Warp.of_levels(mean, fit.pose, _domain(pair, process.kernel, landmarks))
     if expansion is not None:
         warp = unmoved.plus(*expansion.levels(fit.coefficients))
-    if expansion is not None and isinstance(pair, SurfacePair) and dimension == 3:
+    fine.sort(key=lambda kernel: -kernel.spacing)
+    layouts = [begun(partial(_fine_layout, pair, kernel)) for kernel in fine]
+    if expansion is not None and dense is not None:
         # One step at many more sites averages out the roughness of the surfaces.
-        points, seen = _look(warp, pair, landmarks, _DENSE_SITES, size / 12, size / 300)
+        seen, (sites, many) = _look(warp, pair.lay_out(_DENSE_SITES, size / 12), landmarks, size / 300)[1], dense()
         if len(seen):
-            dense, seen = _prior(process, expansion, points[seen.sites]), replace(seen, sites=np.arange(len(seen)))
-            design = dense.design(seen.sites, seen.directions)
-            warp = unmoved.plus(*expansion.levels(regress_weights(design, dense.centred(seen), seen.variances)[0]))
-    for done, kernel in enumerate(sorted(fine, key=lambda kernel: -kernel.spacing)):
+            seen = replace(seen, sites=np.searchsorted(sites, seen.sites))
+            design = many.design(seen.sites, seen.directions)
+            warp = unmoved.plus(*expansion.levels(regress_weights(design, many.centred(seen), seen.variances)[0]))
+    rounds = 1 if isinstance(pair, SurfacePair) and dimension == 3 else 3
+    for done, (kernel, laid_out) in enumerate(zip(fine, layouts, strict=True)):
         tell(0.7 + 0.3 * done / len(fine))
-        warp = _refined(warp, pair, kernel, landmarks)
+        warp = _refined(warp, laid_out(), kernel, landmarks, rounds)
     return Solution(warp, start, prior.rank, 0.0 if expansion is None else expansion.lost)
 
 
@@ -108,6 +116,15 @@ def _prior(process: GaussianProcess, expansion: Expansion | None, points: Floats
     basis = np.empty((len(points), 0)) if expansion is None else expansion.basis(points)
     mean, basis = points + process.mean_at(points), basis.astype(np.float32 if points.shape[1] == 3 else float)
     return IsotropicProcess(mean, basis) if basis.ndim == 2 else LowRankProcess(mean, basis)
+
+
+def _dense_prior(
+    pair: Pair, process: GaussianProcess, expansion: Expansion | None, landmarks: LandmarkPairs
+) -> tuple[Indices, Prior]:
+    """The probes of the dense layout that can be observed, and the prior over them."""
+    probes = with_landmarks(pair.lay_out(_DENSE_SITES, pair.size / 12), landmarks)[0]
+    sites = np.setdiff1d(np.arange(len(probes.points)), probes.cells[:, 1:], assume_unique=True)
+    return sites, _prior(process, expansion, probes.points[sites])
 
 
 def fit_modes(
@@ -171,10 +188,14 @@ def coarse_to_fine(
     return fit
 
 
-def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) -> Warp:
-    count, refined = min(pair.count_for(kernel.spacing), _MOST_SITES), warp
-    for _ in range(1 if isinstance(pair, SurfacePair) and pair.source.dimension == 3 else 3):
-        points, seen = _look(refined, pair, landmarks, count, kernel.spacing / 2, kernel.spacing / 4)
+def _fine_layout(pair: Pair, kernel: BSpline) -> Layout:
+    return pair.lay_out(min(pair.count_for(kernel.spacing), _MOST_SITES), kernel.spacing / 2)
+
+
+def _refined(warp: Warp, layout: Layout, kernel: BSpline, landmarks: LandmarkPairs, rounds: int) -> Warp:
+    refined = warp
+    for _ in range(rounds):
+        points, seen = _look(refined, layout, landmarks, kernel.spacing / 4)
         if len(seen):
             before = points[seen.sites] + warp.field.at(points[seen.sites])
             refined = warp.plus(
@@ -183,11 +204,8 @@ def _refined(warp: Warp, pair: Pair, kernel: BSpline, landmarks: LandmarkPairs) 
     return refined
 
 
-def _look(
-    warp: Warp, pair: Pair, landmarks: LandmarkPairs, count: int, patch: float, scale: float
-) -> tuple[Floats, Observations]:
+def _look(warp: Warp, layout: Layout, landmarks: LandmarkPairs, scale: float) -> tuple[Floats, Observations]:
     """Points of the source, and where the terms would have them before the warp's pose."""
-    layout = pair.lay_out(count, patch)
     probes, pinned = with_landmarks(layout, landmarks)
     fit = Fit(probes.moved_to(probes.points + warp.field.at(probes.points)), np.zeros(0), warp.pose)
     return probes.points, observe(fit, [*layout.terms, *pinned], scale)

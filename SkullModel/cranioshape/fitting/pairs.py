@@ -14,6 +14,7 @@ from cranioshape.fitting.registration import Term
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.sampling import even_samples, spacing_for
 from cranioshape.geometry.surface import Surface, join, tangents
+from cranioshape.threads import begun
 
 TARGET_SAMPLES = {2: 6000, 3: 80_000}
 _INDEPENDENT_VOXELS = {2: 300, 3: 3000}  # an image holds about this many independent looks at a smooth warp
@@ -71,12 +72,13 @@ class SurfacePair:
 
         Each site is the corner of a small cell, so that its normal follows the warp.
         """
+        target = begun(lambda: self.samples)
         points, normals = even_samples(self.source, count)
         spacing, dimension = spacing_for(self.source, count), self.source.dimension
         arms = [points + self.size / 100 * tangent for tangent in tangents(normals)]
         probes = Surface(np.concatenate([points, *arms]), np.arange(dimension * count).reshape(dimension, count).T)
         redundancy = max((patch / spacing) ** (dimension - 1), 1.0)
-        surface = SurfaceTerm(self.samples, np.arange(count), redundancy, self.loss, spacing, adaptive=True)
+        surface = SurfaceTerm(target(), np.arange(count), redundancy, self.loss, spacing, adaptive=True)
         terms: list[Term] = [surface]
         if self.curvature:
             terms.append(curvature_term(surface, self.source, self.target, probes, self.curvature))

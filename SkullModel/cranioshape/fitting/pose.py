@@ -13,7 +13,7 @@ from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.alignment import Pose, motion_design, rotations_of
 from cranioshape.geometry.surface import dot, spread
 from cranioshape.geometry.volume import Grid
-from cranioshape.threads import on_cores
+from cranioshape.threads import blocks, on_cores
 
 DISTINCT_DEGREES = 25.0  # poses closer than this end in the same fit
 SIZES = (0.6, 1.3)  # the search also scales the shape within these bounds, so that an odd size cannot mislead it
@@ -56,7 +56,7 @@ def refine_poses(
             arms = sizes[:, None, None] * points[sites] @ rotations.mT
             moved = arms + centres[:, None]
             index = nearest[grid.nearest(moved)]
-            gaps, facing = target.points[index] - moved, target.normals[index]
+            gaps, facing = target.points.take(index, 0) - moved, target.normals.take(index, 0)
             weights = geman_mcclure_weight(np.sqrt(dot(gaps, gaps)), scale * unit) * target.scanned(moved)
             weights *= dot(facing, normals[sites] @ rotations.mT) ** 2
             design = np.concatenate([motion_design(arms, facing), dot(arms, facing)[..., None]], axis=-1)
@@ -68,8 +68,8 @@ def refine_poses(
 
     for spacing, scales, share in _STAGES:
         sites = spread(points, spacing * unit / (1 if dimension == 3 else 4))
-        batches = np.array_split(np.arange(len(sizes)), len(sizes) * len(sites) // _PAIRS_AT_ONCE + 1)
-        starts = [(rotations[batch], centres[batch], sizes[batch]) for batch in batches if len(batch)]
+        batches = blocks(len(sizes), _PAIRS_AT_ONCE / len(sites))
+        starts = [(rotations[batch], centres[batch], sizes[batch]) for batch in batches]
         ends = on_cores(partial(advanced, sites, scales), starts)
         rotations, centres, sizes, matched = map(np.concatenate, zip(*ends, strict=True))
         best = np.argsort(-matched * sizes)[: int(share * len(sizes))]

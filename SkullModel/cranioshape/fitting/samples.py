@@ -10,13 +10,14 @@ import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
-from cranioshape.geometry.sampling import even_samples, spacing_for
+from cranioshape.geometry.sampling import cubes_of, even_samples, spacing_for
 from cranioshape.geometry.surface import Surface, dot, tangents, unit
 from cranioshape.geometry.volume import Grid
 
 SKULL_SIZE_MM = 150.0  # lengths were tuned on skulls, and scale with `Surface.size` for anything else
 NORMAL_WEIGHT_MM = 6.0  # opposite normals count as 12 mm apart, more than a wall is thick, so its sides never swap
 FLAT_CUT_TOLERANCE_MM = 0.8
+NO_PLANES = np.empty((0, 4))
 _CURVE_NORMALS = 2.5  # on a curve, the nearest point that faces the same way is usually further off
 
 
@@ -45,8 +46,13 @@ class Samples:
     def flipped(self) -> Samples:
         return replace(self, normals=-self.normals)
 
-    def only(self, keep: Flags) -> Self:
+    def only(self, keep: Flags | Indices) -> Self:
         return replace(self, points=self.points[keep], normals=self.normals[keep])
+
+    def thinned(self, spacing: float) -> Samples:
+        """About one sample to a cube of this size, on each side of a wall."""
+        kept = cubes_of(self.points, self.normals, spacing)[0]
+        return replace(self.only(kept), spacing=max(self.spacing, spacing / 2))
 
     def bounded_by(self, planes: Floats) -> Self:
         """Add edges of the scan."""
@@ -68,10 +74,11 @@ class Samples:
         hull = ConvexHull(self.points[::3], qhull_options="QJ")
         size = Surface(hull.points, hull.simplices).cell_areas
         planes = hull.equations[np.argsort(-size)[:80]]
-        touch = self.normals @ planes[:, :3].T > 0.85
-        sample, plane = touch.nonzero()
-        touch[sample, plane] = dot(self.points[sample], planes[plane, :3]) + planes[plane, 3] > -self._flatness
-        return most_touched(planes, touch, least, 0.95)
+        contacts = [
+            np.count_nonzero(self.normals[self.points @ plane[:3] > -plane[3] - self._flatness] @ plane[:3] > 0.85)
+            for plane in planes
+        ]
+        return most_touched(planes, np.array(contacts), least, 0.95)
 
     def some(self, count: int) -> Indices:
         """A selection that follows no pattern in the samples' order, and is always the same."""
@@ -150,9 +157,9 @@ def grid_edges(grid: Grid) -> Floats:
     return np.column_stack([normals, -(grid.corners @ normals.T).max(0)])
 
 
-def most_touched(planes: Floats, touch: Flags, least: float, alike: float) -> Floats:
-    """Of planes (k, 4), those that over `least` points `touch` (n, k); no two with a cosine over `alike`."""
-    contact, chosen = touch.sum(0), []
+def most_touched(planes: Floats, contacts: Indices, least: float, alike: float) -> Floats:
+    """Of planes (k, 4), those with over `least` `contacts` (k,); no two with a cosine over `alike`."""
+    contact, chosen = contacts.copy(), []
     while contact.max() > least:
         chosen.append(planes[contact.argmax()])
         contact[planes[:, :3] @ chosen[-1][:3] > alike] = 0
@@ -160,4 +167,5 @@ def most_touched(planes: Floats, touch: Flags, least: float, alike: float) -> Fl
 
 
 def beyond(points: Floats, planes: Floats) -> Floats:
-    return (points @ planes[:, :-1].T + planes[:, -1]).max(-1, initial=-np.inf)
+    heights = planes[:, :-1] @ points.reshape(-1, points.shape[-1]).T + planes[:, -1:]
+    return heights.max(0, initial=-np.inf).reshape(points.shape[:-1])

@@ -11,15 +11,15 @@ from cranioshape.fitting.matching import EDGE_MARGIN_MM, geman_mcclure_weight
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import Surface, dot
-from cranioshape.threads import on_cores
+from cranioshape.threads import blocks, on_cores
 
-_RAYS_AT_ONCE = 2400
+_RAYS_AT_ONCE = 1500
 
 
 def surface_offsets(points: Floats, normals: Floats, target: Target, reach: float) -> Floats:
     """How far along each normal the target's surface lies, in mm; NaN where none within reach faces the same way."""
-    blocks = [slice(start, start + _RAYS_AT_ONCE) for start in range(0, max(len(points), 1), _RAYS_AT_ONCE)]
-    return np.concatenate(on_cores(lambda block: _offsets(points[block], normals[block], target, reach), blocks))
+    parts = blocks(len(points), _RAYS_AT_ONCE)
+    return np.concatenate(on_cores(lambda block: _offsets(points[block], normals[block], target, reach), parts))
 
 
 def _offsets(points: Floats, normals: Floats, target: Target, reach: float) -> Floats:
@@ -38,10 +38,9 @@ def offset_smoothly(shape: Surface, offsets: Floats, weights: Floats, stiffness:
 
     The prior on the offsets penalises their bending on the mesh, so the regression is sparse and has full rank.
     """
-    identity = sparse.eye_array(len(shape.points))
-    laplacian = identity - sparse.diags_array(1 / shape.adjacency.sum(axis=1).clip(1)) @ shape.adjacency
-    system = sparse.diags_array(weights) + stiffness * (laplacian.T @ laplacian + 2e-3 * identity).tocsr()
-    step, _ = cg(system, weights * np.nan_to_num(offsets), rtol=1e-3, maxiter=200)
+    bending, diagonal = shape.bending, (weights + stiffness * 2e-3).astype(np.float32)
+    system = sparse.diags_array(diagonal, format="csr") + np.float32(stiffness) * bending
+    step, _ = cg(system, (weights * np.nan_to_num(offsets)).astype(np.float32), rtol=1e-3, maxiter=200)
     # Smoothed normals keep neighbouring vertices from crossing in tight curves.
     return shape.moved_to(shape.points + step[:, None] * shape.smooth(shape.normals, 2))
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.fitting.samples import Samples
-from cranioshape.geometry.surface import Surface, tangents, unit
-from cranioshape.geometry.volume import Volume, sampled
-from cranioshape.threads import on_cores
+from cranioshape.fitting.samples import NO_PLANES, Samples
+from cranioshape.geometry.lookup import nearest
+from cranioshape.geometry.surface import Surface, dot, tangents, unit
+from cranioshape.geometry.volume import Volume
+from cranioshape.threads import blocks, on_cores
 
 SAMPLE_AREA_MM2 = 2.5
 CLEARANCE_MM = 3.0  # a surface with less room in front of it lines a pore or a suture
@@ -20,7 +22,8 @@ CAVITY_MM = 20.0  # the depth of a large frontal sinus, and half that of an orbi
 FLAT_CUT_AREA_MM2 = 1200.0
 
 _PROFILE_STEP_MM, _RAY_STEP_MM = 0.4, 1.2
-_BLOCK = 4000  # points whose rays stay in the processor's cache
+_LINES_APART_MM = 1.0  # they cross the surface several times for each sample that is wanted
+_POINTS_AT_ONCE = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,10 @@ class Solid:
     field: Volume
     level: float
     slope: float
+
+    @cached_property
+    def surface(self) -> Surface:
+        return self.field.isosurface(self.level)
 
     def depth_at(self, points: Floats) -> Floats:
         """Positive inside; close to the surface, roughly the distance in mm."""
@@ -41,32 +48,26 @@ class Solid:
     def profiles(self, points: Floats, directions: Floats, start: float, stop: float) -> tuple[Floats, Floats]:
         """Depths (n, k) along lines through the points, and the offsets (k,) at which they were taken."""
         offsets = np.arange(start, stop + _PROFILE_STEP_MM / 2, _PROFILE_STEP_MM)
-        return self.depth_at(points[:, None] + offsets[:, None] * directions[:, None]), offsets
+        return (self.field.along(points, directions, offsets) - self.level) / self.slope, offsets
 
     def hits(self, points: Floats, directions: Floats, reach: float) -> Flags:
         """Whether rays from points (n, 3) meet the solid within reach. Quick, and blind to the thinnest walls."""
-        grid = self.field.grid
-        start = grid.to_index(points).astype(np.float32)
-        step = (directions @ np.linalg.inv(grid.steps)).astype(np.float32)
-        index = start.T[:, :, None] + step.T[:, :, None] * np.arange(0, reach, _RAY_STEP_MM, dtype=np.float32)
-        return sampled(self.field.values, index, order=0).max(1) > self.level
+        return self.field.along(points, directions, np.arange(0, reach, _RAY_STEP_MM), nearest).max(1) > self.level
 
     def faces_cavity(self, points: Floats, normals: Floats) -> Flags:
         """Whether surface points look into a pocket, such as a sinus: closed ahead and on most sides."""
         inside = points + CLEARANCE_MM / 2 * normals
         closed = self.hits(inside, normals, CAVITY_MM)
         across, along = tangents(normals[closed])
-        angles = np.linspace(0, 2 * np.pi, 6, endpoint=False)
-        sides = [self.hits(inside[closed], np.cos(a) * across + np.sin(a) * along, 1.2 * CAVITY_MM) for a in angles]
-        closed[closed] = np.sum(sides, axis=0) >= 4
+        ways = [np.cos(angle) * across + np.sin(angle) * along for angle in np.arange(6) * np.pi / 3]
+        sides = self.hits(np.tile(inside[closed], (6, 1)), np.concatenate(ways), 1.2 * CAVITY_MM)
+        closed[closed] = sides.reshape(6, -1).sum(0) >= 4
         return closed
 
     def open_among(self, points: Floats) -> tuple[Floats, Floats]:
-        """Those of the points that lie on the surface and face open space, and their normals."""
-        points = points[np.abs(self.field.at(points) - self.level) < 0.01 * self.slope]
+        """Those of the points of the surface that face open space, and their normals."""
         normals = self.normals_at(points)
-        ahead = points[:, None] + np.array([0.5, 1.0])[:, None] * CLEARANCE_MM * normals[:, None]
-        open_ = self.depth_at(ahead).max(1) < 0
+        open_ = self.field.along(points, normals, CLEARANCE_MM * np.array([0.5, 1.0])).max(1) < self.level
         open_[open_] = ~self.faces_cavity(points[open_], normals[open_])
         return points[open_], normals[open_]
 
@@ -90,15 +91,16 @@ class Target(Samples):
     solid: Solid
 
     @classmethod
-    def of(cls, solid: Solid, surface: Surface, edges: Floats) -> Target:
-        """Sample as much of an isosurface as lies on the solid. The same input always gives the same samples."""
-        rng = np.random.default_rng(0)
-        some = Surface(surface.points, surface.cells[rng.integers(len(surface.cells), size=5000)])
-        area = some.cell_areas.mean() * len(surface.cells)
-        count = min(len(surface.points), int(area / SAMPLE_AREA_MM2) + 1)
-        points = surface.points[np.sort(rng.choice(len(surface.points), count, replace=False))]
-        kept, normals = zip(*on_cores(solid.open_among, np.array_split(points, count // _BLOCK + 1)), strict=True)
-        return cls(np.concatenate(kept), np.concatenate(normals), edges, solid)
+    def of(cls, solid: Solid, edges: Floats = NO_PLANES) -> Target:
+        """The same solid always gives the same samples."""
+        (points, sections), rng = solid.field.crossings(solid.level, _LINES_APART_MM), np.random.default_rng(0)
+        some = slice(None, None, len(points) // 5000 + 1)
+        area = np.abs(dot(solid.normals_at(points[some]), sections[some])).sum() * some.step
+        count = min(len(points), int(area / SAMPLE_AREA_MM2) + 1)
+        points = points[np.sort(rng.choice(len(points), count, replace=False))]
+        parts = on_cores(lambda block: solid.open_among(points[block]), blocks(count, _POINTS_AT_ONCE))
+        kept, normals = map(np.concatenate, zip(*parts, strict=True))
+        return cls(kept, normals, edges, solid)
 
     def as_samples(self) -> Samples:
         return Samples(self.points, self.normals, self.edges, spacing=SAMPLE_AREA_MM2**0.5)

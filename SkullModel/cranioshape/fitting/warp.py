@@ -14,11 +14,11 @@ from cranioshape.arrays import Floats
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.gp.fields import Field
-from cranioshape.threads import on_cores
+from cranioshape.threads import blocks, on_cores
 
 _INVERSE_VOXELS = 0.01  # how closely a point's inverse must return to it
 _INVERSE_ROUNDS = 60
-_BLOCK = 20_000
+_POINTS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class Warp:
         ]
         # Component by component in memory, as interpolation reads it.
         values = np.moveaxis(self.field.values, -1, 0).copy()
-        for level in levels:
-            values += level.on_axes(axes).T
+        for part in on_cores(lambda level: level.on_axes(axes), levels):
+            values += part.T
         return Warp(Volume(np.moveaxis(values, 0, -1), grid), self.pose, self.levels + levels)
 
     def __call__(self, points: ArrayLike) -> Floats:
@@ -120,7 +120,8 @@ class Warp:
         high = np.array([np.ceil(max(reach[..., a].take(-1, a).max(), 0)) for a in range(len(grid.shape))], int)
         wide = Grid(tuple((low + grid.shape + high).tolist()), grid.to_world(-low), grid.steps)
         points = wide.points
-        found = on_cores(self.inverse, np.array_split(self.pose.apply(points), len(points) // _BLOCK + 1))
+        parts = blocks(len(points), _POINTS_AT_ONCE)
+        found = on_cores(lambda block: self.inverse(self.pose.apply(points[block])), parts)
         return Volume((np.concatenate(found) - points).reshape(*wide.shape, -1), wide)
 
 

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.threads import blocks
 
 _IN_CACHE = 10_000  # cells whose temporaries fit the processor's cache
 
@@ -72,9 +73,10 @@ class Surface:
             first, *others = (self.points.take(corner, axis=0) for corner in cells.T)
             if self.dimension == 2:
                 return (others[0] - first)[:, ::-1] * (1, -1)
-            return np.cross(others[0] - first, others[1] - first) / 2
+            (a, b, c), (d, e, f) = ((other - first).T for other in others)
+            return np.column_stack([b * f - c * e, c * d - a * f, a * e - b * d]) / 2
 
-        return np.concatenate([block(cells) for cells in np.array_split(self.cells, len(self.cells) // _IN_CACHE + 1)])
+        return np.concatenate([block(self.cells[part]) for part in blocks(len(self.cells), _IN_CACHE)])
 
     @cached_property
     def cell_areas(self) -> Floats:
@@ -98,6 +100,15 @@ class Surface:
         around = Surface(self.points, self.cells[reduce(np.logical_or, chosen[self.cells].T)])
         return unit(around._gather(around.cell_vectors)[sites])
 
+    def halfway_normals(self, sites: Indices, arms: Floats) -> Floats:
+        """The normals half-way along short `arms` (n, 3) from vertices. Heights along them follow the curve."""
+        near = self.adjacency[sites].tocoo()
+        edges = self.points[near.col] - self.points[sites][near.row]
+        turns = (self.normals[near.col] - self.normals[sites][near.row]) * dot(edges, arms[near.row])[:, None]
+        # Over a fan of edges, the sum of their outer products is about half that of their squares, in the plane.
+        sums = sparse.csr_array((np.ones(near.nnz), (near.row, np.arange(near.nnz))), (len(sites), near.nnz))
+        return unit(self.normals[sites] + sums @ turns / (sums @ dot(edges, edges))[:, None])
+
     @cached_property
     def areas(self) -> Floats:
         """The area that each vertex stands for, in mm², (N,)."""
@@ -109,12 +120,15 @@ class Surface:
         arms = self.points[self.cells[:, 0]] - self.points.mean(0)
         return float(dot(arms, self.cell_vectors).sum() / self.dimension)
 
-    @cached_property
+    @property
     def adjacency(self) -> sparse.csr_array:
         """1 where two vertices share an edge, (N, N)."""
-        start, end = self.cells.ravel(), np.roll(self.cells, -1, axis=1).ravel()
-        directed = sparse.csr_array((np.ones(len(start)), (start, end)), shape=(len(self.points),) * 2)
-        return (directed + directed.T).sign()
+        return self._links.adjacency
+
+    @property
+    def bending(self) -> sparse.csr_array:
+        """The quadratic form (N, N) of how far values at the vertices depart from the means of their neighbours'."""
+        return self._links.bending
 
     @property
     def is_valid(self) -> bool:
@@ -142,7 +156,10 @@ class Surface:
         return bool(np.linalg.norm(self.cell_vectors.sum(0)) > 0.01 * self.area)
 
     def moved_to(self, points: Floats) -> Surface:
-        return Surface(points, self.cells)
+        moved = Surface(points, self.cells)
+        if len(points) == len(self.points):
+            vars(moved)["_links"] = self._links
+        return moved
 
     def flipped(self) -> Surface:
         """The same surface, inside out."""
@@ -156,8 +173,11 @@ class Surface:
 
     def patches(self, selected: Flags | None = None) -> Indices:
         """Number the connected patches of the selected vertices from 0, (N,). Other vertices get -1."""
-        index = np.arange(len(self.points)) if selected is None else np.flatnonzero(selected)
-        labels = np.full(len(self.points), -1)
+        if selected is None:  # the edges from one corner of each cell join as much as all do
+            ends = np.repeat(self.cells[:, 0], self.cells.shape[1] - 1), self.cells[:, 1:].ravel()
+            joins = sparse.coo_array((np.ones(len(ends[0])), ends), (len(self.points),) * 2)
+            return connected_components(joins, directed=False)[1]
+        index, labels = np.flatnonzero(selected), np.full(len(self.points), -1)
         labels[index] = connected_components(self.adjacency[index][:, index], directed=False)[1]
         return labels
 
@@ -185,10 +205,38 @@ class Surface:
 
     def _gather(self, per_cell: Floats) -> Floats:
         """For each vertex, the sum over its cells."""
-        entries = np.ones(self.cells.size), self.cells.ravel(), np.arange(0, self.cells.size + 1, self.dimension)
-        corners = sparse.csc_array(entries, shape=(len(self.points), len(self.cells)))
+        return self._links.corners() @ per_cell
+
+    @cached_property
+    def _links(self) -> _Links:
+        return _Links(self.cells, len(self.points))
+
+
+@dataclass(frozen=True, eq=False)
+class _Links:
+    """How `cells` join `count` vertices. All the shapes of one mesh share it."""
+
+    cells: Indices
+    count: int
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        start, end = self.cells.ravel(), np.roll(self.cells, -1, axis=1).ravel()
+        directed = sparse.csr_array((np.ones(len(start)), (start, end)), shape=(self.count,) * 2)
+        return (directed + directed.T).sign()
+
+    @cached_property
+    def bending(self) -> sparse.csr_array:
+        shares = sparse.diags_array(1 / self.adjacency.sum(axis=1).clip(1))
+        laplacian = (sparse.eye_array(self.count) - shares @ self.adjacency).astype(np.float32)
+        return laplacian.T.tocsr() @ laplacian
+
+    def corners(self) -> sparse.csc_array:
+        """1 where a vertex is a corner of a cell, (N, T)."""
+        entries = np.ones(self.cells.size), self.cells.ravel(), np.arange(0, self.cells.size + 1, self.cells.shape[1])
+        corners = sparse.csc_array(entries, shape=(self.count, len(self.cells)))
         corners.check_format()
-        return corners @ per_cell
+        return corners
 
 
 def join(surfaces: Sequence[Surface]) -> Surface:

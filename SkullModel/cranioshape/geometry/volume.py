@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges2D, vtkFlyingEdges3D
 
 from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.lookup import linear
 from cranioshape.geometry.polydata import from_polydata
 from cranioshape.geometry.surface import Surface, unit
-from cranioshape.threads import CORES, on_cores
+from cranioshape.threads import blocks, on_cores
 
 Box = tuple[slice, ...]
+Look = Callable[[Floats, Floats], Floats]
 BLURRED_FULL = 64
-_POINTS_PER_THREAD = 40_000
+_SAMPLES_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,19 +138,36 @@ class Volume:
         """Interpolate linearly at points (..., d). Beyond the grid, the value at its border holds."""
         if self.values.ndim > len(self.grid.shape):
             return np.stack([Volume(part, self.grid).at(points) for part in np.moveaxis(self.values, -1, 0)], axis=-1)
-        index = self.grid.to_index(points.reshape(-1, points.shape[-1])).T
-        return sampled(self.values, index, order=1, mode="nearest").reshape(points.shape[:-1])
+        rows = points.reshape(-1, points.shape[-1])
+        parts = on_cores(
+            lambda block: linear(self.values, self.grid.to_index(rows[block]).T), blocks(len(rows), _SAMPLES_AT_ONCE)
+        )
+        return np.concatenate(parts).reshape(points.shape[:-1])
+
+    def along(self, points: Floats, directions: Floats, offsets: Floats, look: Look = linear) -> Floats:
+        """The values (n, k) at `offsets` (k,) along lines through points (n, d)."""
+        starts, steps, offsets = (
+            np.asarray(each.T, np.float32, order="C")
+            for each in (self.grid.to_index(points), directions @ np.linalg.inv(self.grid.steps), offsets[None])
+        )
+
+        def of(block: slice) -> Floats:
+            return look(self.values, starts[:, None, block] + steps[:, None, block] * offsets)
+
+        return np.concatenate(on_cores(of, blocks(len(points), _SAMPLES_AT_ONCE / len(offsets))), axis=1).T
 
     def gradient_at(self, points: Floats) -> Floats:
         """Central differences, one voxel to each side, at points (N, d); per mm."""
         steps = self.grid.steps
-        per_voxel = (self.at(points[:, None] + steps) - self.at(points[:, None] - steps)) / 2
-        return per_voxel @ np.linalg.inv(steps).T
+        ahead, behind = self.at(points + np.array([steps, -steps])[:, :, None])
+        return (np.linalg.inv(steps) @ (ahead - behind) / 2).T
 
     def resampled(self, grid: Grid) -> Volume:
         """Interpolate linearly onto a grid whose axes run along this one's."""
-        first, last = self.grid.to_index(grid.corners[[0, -1]])
-        values = self.values.astype(np.float32)
+        ends = grid.corners[[0, -1]]
+        near = self.crop(self.grid.box_around(ends, -1e-6))
+        first, last = near.grid.to_index(ends)
+        values = near.values.astype(np.float32)
         for axis in (2, 1, 0):
             position = np.linspace(first[axis], last[axis], grid.shape[axis]).clip(0, values.shape[axis] - 1)
             if len(position) != values.shape[axis] or not np.allclose(position, np.arange(len(position))):
@@ -198,6 +216,26 @@ class Volume:
         thinned = self.coarsened(np.maximum(0.42 * np.sqrt((ratios**2 - 1).clip(0)), 0.1), ratios.clip(1).astype(int))
         return thinned.resampled(self.grid.rescaled(ratios))
 
+    def crossings(self, level: float, spacing: float) -> tuple[Floats, Floats]:
+        """Where lines of voxels about `spacing` apart cross `level`: vertices (n, 3) of the isosurface.
+
+        Also, for each, its line's direction times the cross-section that the line stands for, (n, 3).
+        """
+        strides = np.rint(spacing / self.grid.spacing).clip(1).astype(int)
+
+        def on_lines(axis: int) -> tuple[Floats, Floats]:
+            lines = self.strided(np.where(np.arange(3) == axis, 1, strides))
+            changes = np.not_equal(*neighbours(lines.values > level, axis))
+            index = np.unravel_index(np.flatnonzero(changes), changes.shape)
+            before, after = (side[index].astype(np.float32) for side in neighbours(lines.values, axis))
+            place = np.column_stack(index).astype(float)
+            place[:, axis] += (level - before) / (after - before)
+            section = np.cross(*np.delete(lines.grid.steps, axis, 0))
+            return lines.grid.to_world(place), np.broadcast_to(section, place.shape)
+
+        points, sections = map(np.concatenate, zip(*on_cores(on_lines, range(3)), strict=True))
+        return points, sections
+
     def isosurface(self, level: float) -> Surface:
         """The surface around the values above `level`. It is open where they touch the grid's border."""
         values = np.ascontiguousarray(self.values)
@@ -214,15 +252,6 @@ class Volume:
         steps = self.grid.steps[::-1]
         placed = surface.moved_to(surface.points[:, : values.ndim] @ steps + self.grid.origin)
         return placed if np.linalg.det(steps) > 0 else placed.flipped()
-
-
-def sampled(values: Floats, index: Floats, **options: object) -> Floats:
-    """`ndimage.map_coordinates` at `index` (d, n, ...), on all cores if that pays."""
-    at = partial(ndimage.map_coordinates, values, output=np.float32, **options)
-    threads = min(CORES, index[0].size // _POINTS_PER_THREAD)
-    if threads < 2:
-        return at(index)
-    return np.concatenate(on_cores(at, np.array_split(index, threads, axis=1)))
 
 
 def bounding_box(mask: Flags, margin: int = 0) -> Box:

@@ -10,14 +10,15 @@ import numpy as np
 from cranioshape.arrays import Floats, Indices
 from cranioshape.checks import as_weights, require_count
 from cranioshape.errors import InputError
-from cranioshape.gp.fields import in_blocks
 from cranioshape.gp.finite import Expansion
 from cranioshape.gp.kernels import Kernel, as_matrix, traces
+from cranioshape.threads import blocks
 
 Method = Literal["cholesky", "nystrom"]
 MOST_MODES = 3000  # of one expansion: beyond this, its eigenproblem takes many seconds
 _FEWEST_NODES = 64  # however few modes are asked for: with 9 nodes, 6 modes missed a fifth of what they could hold
 _MOST_WHOLE = 2000  # rows of a covariance that is cheaper to make at once than row by row
+_NUMBERS_AT_ONCE = 1_600_000
 _ROUNDING = 1e-11  # eigenvalues below this share of the largest are noise
 _NEGLIGIBLE = 1e-8  # the share of the variance that may be lost with those
 
@@ -83,14 +84,10 @@ def through_nodes(kernel: Kernel, nodes: Floats, points: Floats, weights: Floats
     values, vectors = np.linalg.eigh(as_matrix(kernel.between(nodes, nodes)))
     kept = values > _ROUNDING * values[-1]
     root, gram = vectors[:, kept] / np.sqrt(values[kept]), np.zeros((kept.sum(),) * 2)
-
-    def add(rows: Indices) -> Floats:
+    for rows in blocks(len(points), _NUMBERS_AT_ONCE / len(root)):
         modes = as_matrix(kernel.between(points[rows], nodes)) @ root
-        modes *= np.repeat(np.sqrt(weights[rows]), len(modes) // len(rows))[:, None]
-        gram[:] += modes.T @ modes
-        return rows
-
-    in_blocks(add, np.arange(len(points)), len(root) // 4)
+        modes *= np.repeat(np.sqrt(weights[rows]), len(modes) // len(weights[rows]))[:, None]
+        gram += modes.T @ modes
     values, vectors = np.linalg.eigh(gram)
     order = np.flatnonzero(values > _ROUNDING * values[-1])[::-1]
     lost = max(1 - values.sum() / (weights @ traces(kernel.diagonal(points))), 0.0)

@@ -13,14 +13,15 @@ from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Floats, Indices
 from cranioshape.checks import require_dimension
+from cranioshape.threads import blocks, on_cores
 
 _NUMBERS_AT_ONCE = 400_000  # so that a block and its temporaries stay in the processor's cache
 
 
 def in_blocks(function: Callable[[Floats], Floats], points: Floats, numbers_per_point: int) -> Floats:
     """`function(points)`, a few rows at a time, so that memory does not grow with points times nodes."""
-    count = len(points) * numbers_per_point // _NUMBERS_AT_ONCE + 1
-    return np.concatenate([function(block) for block in np.array_split(points, min(count, max(len(points), 1)))])
+    parts = blocks(len(points), _NUMBERS_AT_ONCE / max(numbers_per_point, 1))
+    return np.concatenate(on_cores(lambda block: function(points[block]), parts))
 
 
 class Field(ABC):

@@ -146,10 +146,8 @@ class Matern(_Radial):
         covariance = np.exp(minus_r)
         if self.order == 0.5:
             return self.sd**2 * covariance
-        minus_r -= 1 + minus_r**2 / 3 if self.order == 2.5 else 1
-        covariance *= minus_r
-        covariance *= -(self.sd**2)
-        return covariance
+        covariance *= np.subtract(1 + minus_r**2 / 3 if self.order == 2.5 else 1, minus_r, out=minus_r)
+        return covariance if self.sd == 1 else self.sd**2 * covariance
 
     @property
     def finest(self) -> float:

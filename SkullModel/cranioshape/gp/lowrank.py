@@ -18,6 +18,7 @@ from cranioshape.gp.regression import (
     standard_log_density,
     weights_log_density,
 )
+from cranioshape.threads import blocks
 
 _SITES_AT_ONCE = 2000
 MOST_EXACT = 15_000  # rows of one dense covariance, which then takes 1.8 GB
@@ -127,6 +128,12 @@ class LowRankProcess:
         """Each mode's component along a direction at each site, (n, rank)."""
         return (directions.astype(self.basis.dtype)[:, None] @ self.basis[sites])[:, 0]
 
+    def summed(self, sites: Indices, vectors: Floats) -> Floats:
+        """The `design` at distinct sites, summed over them, (rank,). It spares a copy of their modes."""
+        field = np.zeros(self.mean.shape, self.basis.dtype)
+        field[sites] = vectors
+        return (field.ravel() @ self.basis.reshape(field.size, -1)).astype(float)
+
     def centred(self, observations: Observations) -> Floats:
         """The observed values less what the mean predicts."""
         return observations.less(self.mean)
@@ -177,7 +184,7 @@ class LowRankProcess:
         return design, least_noise(np.einsum("nr,nr->n", design, design))
 
     def _blocks(self) -> list[slice]:
-        return [slice(start, start + _SITES_AT_ONCE) for start in range(0, len(self.mean), _SITES_AT_ONCE)]
+        return blocks(len(self.mean), _SITES_AT_ONCE)
 
     def _gram(self, weights: Floats) -> Floats:
         roots, gram = np.sqrt(weights), np.zeros((self.rank,) * 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,9 @@ from scipy import linalg
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.checks import as_indices, as_numbers
 from cranioshape.errors import InputError
+from cranioshape.threads import blocks, on_cores
+
+_NUMBERS_AT_ONCE = 1_500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +98,14 @@ def regress_weights(
     Returns its mean (r,) and the lower Cholesky factor (r, r) of its precision. Costs n r², not n³.
     """
     whiten = 1 / np.sqrt(variances)
-    whitened = design * whiten.astype(design.dtype)[:, None]
-    precision = (whitened.T @ whitened).astype(float)
+
+    def products(rows: slice) -> tuple[Floats, Floats]:
+        whitened = design[rows] * whiten[rows].astype(design.dtype)[:, None]
+        return whitened.T @ whitened, whitened.T @ (values[rows] * whiten[rows]).astype(design.dtype)
+
+    rank = max(design.shape[1], 1)
+    parts = on_cores(products, blocks(len(design), max(_NUMBERS_AT_ONCE / rank, 2 * rank)))
+    precision, projected = (reduce(np.add, each).astype(float) for each in zip(*parts, strict=True))
     precision[np.diag_indices_from(precision)] += prior_precision
     try:
         factor = np.linalg.cholesky(precision)
@@ -104,7 +114,6 @@ def regress_weights(
             raise
         # The data outweigh the prior by more than single precision holds.
         return regress_weights(design.astype(float), values, variances, prior_precision)
-    projected = whitened.T @ (values * whiten).astype(design.dtype)
     return linalg.cho_solve((factor, True), projected, check_finite=False), factor
 
 
@@ -140,7 +149,9 @@ class Regression:
         """The regression on m further observations as well, for the cost of those alone."""
         explained = self.whiten(cross.T.astype(float))
         both = Regression(covariance - explained.T @ explained, values - explained.T @ self.whitened, variances)
-        both._upper = np.block([[self._upper.T, np.zeros_like(explained)], [explained.T, both._upper.T]]).T
+        old, upper = len(explained), np.zeros((sum(explained.shape),) * 2, order="F")
+        upper[:old, :old], upper[:old, old:], upper[old:, old:] = self._upper, explained, both._upper
+        both._upper = upper
         both.whitened = np.concatenate([self.whitened, both.whitened])
         return both
 

@@ -14,10 +14,12 @@ from cranioshape.errors import InputError
 from cranioshape.gp.fields import Field, SplineField, cubic_spline, knots_under, spline_matrix
 from cranioshape.gp.kernels import Kernel, Sum
 from cranioshape.gp.regression import Observations
+from cranioshape.threads import blocks, on_cores
 
 _MEAN_SQUARE = 151 / 315  # of the splines along one axis: the spline of degree 7 at zero
 _MOST_KNOTS = 30_000_000  # of one lattice, which then takes 0.7 GB in 3D
-_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 8  # enough for one step of a registration, whose matches are rougher still
+_NODES_AT_ONCE = 15_000
+_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 5  # enough for one step of a registration, whose matches are rougher still
 
 
 @dataclass(frozen=True)
@@ -73,18 +75,21 @@ class BSpline(Kernel):
         first, shape = knots_under(nodes, self.spacing)
         if np.prod(shape, dtype=float) > _MOST_KNOTS:
             raise InputError(f"A spacing of {self.spacing} needs {shape} knots over these points. Use a larger one.")
-        splines, variance = spline_matrix(nodes, self.spacing, first, shape), self._knot_variance(nodes)
+        parts, variance = blocks(len(nodes), max(_NODES_AT_ONCE, len(nodes) / 2 + 1)), self._knot_variance(nodes)
+        pieces = on_cores(lambda rows: (rows, spline_matrix(nodes[rows], self.spacing, first, shape)), parts)
 
         # Component by component: scipy multiplies by three vectors faster than by one matrix of three columns.
-        def coefficients(pulls: Floats) -> list[Floats]:
-            return [splines.T @ (component * (variance * pulls).astype(precision)) for component in directions.T]
+        def coefficients(pulls: Floats) -> Floats:
+            forces = (variance * pulls).astype(precision) * directions.T
+            return sum(on_cores(lambda piece: np.array([piece[1].T @ each for each in forces[:, piece[0]]]), pieces))
 
         # In units of each observation's prior SD, which is the Jacobi preconditioner.
         unit = 1 / np.sqrt(self.sd**2 * (directions**2).sum(1) + seen.variances)
 
         def apply(pulls: Floats) -> Floats:
-            shifts = (splines @ each * way for each, way in zip(coefficients(unit * pulls), directions.T, strict=True))
-            return unit * sum(shifts, seen.variances * unit * pulls)
+            knots = coefficients(unit * pulls)
+            shifts = np.hstack(on_cores(lambda piece: np.array([piece[1] @ each for each in knots]), pieces))
+            return unit * ((shifts * directions.T).sum(0) + seen.variances * unit * pulls)
 
         system = LinearOperator((len(seen),) * 2, apply, dtype=float)
         rtol, steps = (_ROUGH_TOLERANCE, _ROUGH_STEPS) if rough else (tolerance, 5000)
@@ -92,7 +97,7 @@ class BSpline(Kernel):
             pulls, unfinished = cg(system, unit * seen.values, rtol=rtol, maxiter=steps)
         if (unfinished and not rough) or not np.isfinite(pulls).all():
             raise InputError(f"The regression did not reach a tolerance of {rtol}. Allow more noise or tolerance.")
-        return SplineField(np.column_stack(coefficients(unit * pulls)).reshape(*shape, -1), first, self.spacing)
+        return SplineField(coefficients(unit * pulls).T.reshape(*shape, -1), first, self.spacing)
 
     def _knot_variance(self, points: Floats) -> float:
         return self.sd**2 / _MEAN_SQUARE ** points.shape[1]

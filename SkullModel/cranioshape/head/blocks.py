@@ -10,10 +10,12 @@ from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.morphology import pooled
+from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.geometry.volume import Grid, Volume, blur
 
 _BLOCK_MM = 1.1
+_FAR_MM = 8.0  # from further off, many vertices are about as near, and a search among them all is slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +26,21 @@ class Nearness:
 
     @cached_property
     def _tree(self) -> cKDTree:
-        return cKDTree(self.surface.points, leafsize=32, balanced_tree=False, compact_nodes=False)
+        return cKDTree(self.surface.points, leafsize=12)
+
+    @cached_property
+    def _sparse(self) -> tuple[Indices, cKDTree]:
+        some = even_vertices(self.surface, _FAR_MM / 1.5)
+        return some, cKDTree(self.surface.points[some], leafsize=12)
 
     def __call__(self, points: Floats) -> tuple[Indices, Floats]:
         """For each point, the nearest vertex, and how far the point lies outside the surface: negative inside."""
-        distance, vertex = self._tree.query(points, eps=0.2, workers=-1)
-        height = dot(points - self.surface.points[vertex], self.surface.normals[vertex])
+        distance, vertex = self._tree.query(points, eps=0.2, distance_upper_bound=_FAR_MM, workers=-1)
+        if (far := np.isinf(distance)).any():
+            some, tree = self._sparse
+            distance[far], among = tree.query(points[far], eps=0.2, workers=-1)
+            vertex[far] = some[among]
+        height = dot(points - self.surface.points.take(vertex, 0), self.surface.normals.take(vertex, 0))
         # Close by, the distance to a vertex is mostly sideways.
         return vertex, np.copysign(np.maximum(np.abs(height), distance - 1.5), height)
 

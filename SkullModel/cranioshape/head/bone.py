@@ -9,17 +9,16 @@ import SimpleITK as sitk
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
-from cranioshape.fitting.samples import SKULL_SIZE_MM, Samples, grid_edges
+from cranioshape.fitting.samples import NO_PLANES, SKULL_SIZE_MM, Samples, grid_edges
 from cranioshape.fitting.target import Solid, Target
 from cranioshape.geometry.slices import slanted_sides, widest_step
 from cranioshape.geometry.surface import Surface, single_sided
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
 from cranioshape.geometry.voxelize import voxelize_open
-from cranioshape.head.clutter import without_clutter
+from cranioshape.head.clutter import Clutter
 from cranioshape.head.locate import HEAD_MM, head_box
 from cranioshape.head.modality import Kind, Recognised, recognise
 from cranioshape.head.tissue import AIR_HU, HIGHEST_HU
-from cranioshape.threads import begun
 
 BONE_HU = 250  # above dura and most enhanced vessels, below thin cortex; planning software uses 226 to 300
 NOISE_MM3 = 15.0  # in a sharp CT, loose specks up to this size are noise, and would pit the implant
@@ -44,8 +43,9 @@ class Bone:
     kind: Kind
     grid: Grid
     solid: Solid
-    surface: Surface
     target: Target
+    mesh: Surface | None = None
+    """The input, if it was one and is unchanged."""
     labels: int = 1
     """How many labels of a mask were merged."""
     undecided: Flags | None = None
@@ -60,6 +60,10 @@ class Bone:
     """Whether it was segmented from a scan in which hardware hid the rim of a defect."""
     sd: Callable[[Floats], Floats] | None = None
     """For bone that was estimated from MR: how far off its surface may be near points (n, 3), in mm."""
+
+    @property
+    def surface(self) -> Surface:
+        return self.mesh or self.solid.surface
 
     @property
     def has_densities(self) -> bool:
@@ -105,18 +109,16 @@ def bone_from_image(image: sitk.Image, scan: Recognised | None = None) -> Bone:
     box = bounding_box(mask, margin=3)
     if scan.kind == "mask":
         solid, specks = solid_from_mask(mask[box], whole.grid.crop(box)), None
+        clutter = Clutter.of(solid)
     else:
         values = whole.values[box]
         values = np.nan_to_num(values, nan=-1000) if values.dtype.kind == "f" else values
-        field = values.clip(-1000, HIGHEST_HU).astype(np.int16)
-        solid = Solid(Volume(field, whole.grid.crop(box)), BONE_HU + 0.5, _CT_SLOPE_HU_PER_MM)
-        solid = without_clutter(solid, NOISE_MM3)
-        cleared = np.unravel_index(np.flatnonzero(mask[box] & (solid.field.values <= BONE_HU)), field.shape)
-        specks = solid.field.grid.to_world(np.column_stack(cleared))
-    surface, target = surface_and_target(solid, grid_edges(whole.grid), sides)
-    return Bone(
-        scan.kind, scan.volume.grid, solid, surface, target, scan.labels, step=widest_step(image), specks=specks
-    )
+        field = values.clip(-1000, HIGHEST_HU).astype(np.int16, copy=False)
+        clutter = Clutter.of(Solid(Volume(field, whole.grid.crop(box)), BONE_HU + 0.5, _CT_SLOPE_HU_PER_MM))
+        solid, small = clutter.cleared(NOISE_MM3), clutter.voxels(NOISE_MM3)
+        specks = solid.field.grid.to_world(small[mask[box][tuple(small.T)]])
+    target = target_of(clutter, grid_edges(whole.grid), sides)
+    return Bone(scan.kind, scan.volume.grid, solid, target, labels=scan.labels, step=widest_step(image), specks=specks)
 
 
 def _head_of(scan: Volume, level: float) -> Volume:
@@ -148,19 +150,15 @@ def bone_from_mesh(surface: Surface) -> Bone:
     if not mask.any():
         raise not_a_skull("the mesh encloses nothing, and both tables of the bone are needed")
     solid = solid_from_mask(mask, grid)
-    target = surface_and_target(solid, *np.empty((2, 0, 4)))[1]
-    return Bone("mesh", grid, solid, surface, target, undecided=undecided)
+    return Bone("mesh", grid, solid, target_of(Clutter.of(solid)), surface, undecided=undecided)
 
 
-def surface_and_target(solid: Solid, edges: Floats, cuts: Floats) -> tuple[Surface, Target]:
-    """Both `edges` and `cuts` (k, 4) bound the scan, and the solid has flat faces at the latter."""
-    cleared = begun(lambda: without_clutter(solid))
-    surface = solid.field.isosurface(solid.level)
-    if len(surface.cells):
-        target = Target.of(cleared(), surface, edges)
-        if len(target.points) >= _MIN_SAMPLES and np.ptp(target.points, axis=0).max() > SMALLEST_SKULL_MM:
-            return surface, target.ended_at(cuts)
-    raise not_a_skull("there is too little bone, or the voxel size is not in mm")
+def target_of(clutter: Clutter, edges: Floats = NO_PLANES, cuts: Floats = NO_PLANES) -> Target:
+    """Of a solid less its clutter. `edges` and `cuts` (k, 4) bound the scan, and it has flat faces at the latter."""
+    target = Target.of(clutter.cleared(), edges)
+    if len(target.points) < _MIN_SAMPLES or np.ptp(target.points, axis=0).max() <= SMALLEST_SKULL_MM:
+        raise not_a_skull("there is too little bone, or the voxel size is not in mm")
+    return target.ended_at(cuts)
 
 
 def solid_from_mask(mask: Flags, grid: Grid) -> Solid:

@@ -1,38 +1,63 @@
 """Straps, dressings and tubes that are as bright as bone. Close over the skull, they would pass for its outer table."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 from scipy import ndimage
 
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.morphology import pooled
 from cranioshape.geometry.volume import Volume, dilate
 from cranioshape.head.anatomy import Anatomy
+from cranioshape.threads import begun
 
 _BLOCK_MM = 1.0
 _SHEET_MM, _THICK_WALL_MM, _LEAST_SHEET_MM2 = 2.4, 5.5, 100.0
 _LEAST_CORE_SHARE = 0.02  # of a piece, the part that is three blocks thick
 
 
-def without_clutter(solid: Solid, largest_mm3: float = np.inf) -> Solid:
-    """Clear each piece up to a size that is thin all over. Thin bone stays, because it is joined to thick bone."""
-    values = solid.field.values
-    sizes = np.maximum(np.rint(_BLOCK_MM / solid.field.grid.spacing), 1).astype(int).tolist()
-    mask = values > solid.level
-    touched, filled = pooled(mask, sizes, np.logical_or), pooled(mask, sizes, np.logical_and)
-    pieces, count = ndimage.label(touched)
-    volumes, cores = (np.bincount(pieces[part], minlength=count + 1) for part in (touched, ~dilate(~filled)))
-    thin = (cores < _LEAST_CORE_SHARE * volumes) & (
-        volumes * np.prod(sizes) * solid.field.grid.voxel_volume < largest_mm3
-    )
-    if not thin.any() or thin[volumes.argmax()]:  # with nothing thick to go by, nothing is clutter
-        return solid
-    blocks, cleared = np.argwhere(touched)[thin[pieces[touched]]] * sizes, values.copy()
-    for offset in np.ndindex(*sizes):
-        voxels = tuple((blocks + offset).T)
-        cleared[voxels] = np.minimum(values[voxels], int(solid.level / 2))
-    return Solid(Volume(cleared, solid.field.grid), solid.level, solid.slope)
+@dataclass(frozen=True, eq=False)
+class Clutter:
+    """The pieces of a `solid` that are thin all over. Thin bone is not among them, as it is joined to thick bone.
+
+    They lie in blocks of `sizes` voxels that start at `corners` (n, 3). `volumes` (n,) are their pieces', in mm³.
+    """
+
+    solid: Solid
+    sizes: list[int]
+    corners: Indices
+    volumes: Floats
+
+    @classmethod
+    def of(cls, solid: Solid) -> Self:
+        grid, mask = solid.field.grid, solid.field.values > solid.level
+        sizes = np.maximum(np.rint(_BLOCK_MM / grid.spacing), 1).astype(int).tolist()
+        thick = begun(lambda: ~dilate(~pooled(mask, sizes, np.logical_and)))
+        touched = pooled(mask, sizes, np.logical_or)
+        pieces, count = ndimage.label(touched)
+        index = np.flatnonzero(touched)
+        piece = pieces.take(index)
+        volumes, cores = (np.bincount(each, minlength=count + 1) for each in (piece, piece[thick().take(index)]))
+        thin = cores < _LEAST_CORE_SHARE * volumes
+        chosen = thin[piece] & ~thin[volumes.argmax()]  # with nothing thick to go by, nothing is clutter
+        corners = np.column_stack(np.unravel_index(index[chosen], touched.shape)) * sizes
+        return cls(solid, sizes, corners, volumes[piece[chosen]] * np.prod(sizes) * grid.voxel_volume)
+
+    def voxels(self, largest_mm3: float = np.inf) -> Indices:
+        """Those (n, 3) of the pieces up to a size."""
+        return (self.corners[self.volumes < largest_mm3, None] + list(np.ndindex(*self.sizes))).reshape(-1, 3)
+
+    def cleared(self, largest_mm3: float = np.inf) -> Solid:
+        """The solid without the pieces up to a size."""
+        solid, voxels = self.solid, tuple(self.voxels(largest_mm3).T)
+        if not len(voxels[0]):
+            return solid
+        values = solid.field.values.copy()
+        values[voxels] = np.minimum(values[voxels], int(solid.level / 2))
+        return replace(solid, field=Volume(values, solid.field.grid))
 
 
 def find_sheets(fit: Fit, anatomy: Anatomy, solid: Solid, offsets: Floats) -> tuple[Flags, Flags]:

@@ -86,9 +86,8 @@ def _marked_pieces(patient: Patient, zones: dict[str, Zone], marks: Marks) -> li
 
 
 def _samples(name: str, solid: Solid) -> Samples:
-    surface = solid.field.isosurface(solid.level)
-    samples = Target.of(solid, surface, np.empty((0, 4))) if len(surface.cells) else None
-    if samples is None or len(samples.points) < _LEAST_SAMPLES:
+    samples = Target.of(solid)
+    if len(samples.points) < _LEAST_SAMPLES:
         raise InputError(f"{name} holds no bone, or under half a square centimetre of it. Mark the piece itself.")
     return samples
 

@@ -12,7 +12,7 @@ from cranioshape.errors import InputError
 from cranioshape.fitting.matching import SurfaceTerm, match
 from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between
 from cranioshape.fitting.registration import Fit, conditioning, descend, last
-from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.samples import NO_PLANES, Samples
 from cranioshape.fitting.start import focus
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.sampling import even_vertices
@@ -139,7 +139,7 @@ def _pose_sd(found: list[Placing], weights: Floats) -> Floats:
     variance = np.zeros(len(some))
     for placing, weight in zip(found[1:], weights[1:], strict=True):
         if weight > 1e-3:
-            other = Samples(placing.fit.points, placing.fit.normals, np.empty((0, 4)), spacing=1.5)
+            other = Samples(placing.fit.points, placing.fit.normals, NO_PLANES, spacing=1.5)
             variance += weight * match(best.points[some], best.normals[some], other, np.inf)[1] ** 2
     index, shares = nearby_weights(best.shape.points[some], best.shape.points, 8)
     return np.sqrt((variance[index] * shares).sum(1))
@@ -155,4 +155,4 @@ def _wall_under(model: ShapeModel, anatomy: Anatomy, sheet: Surface, piece: Samp
     mask[mask] = ~_unseen(model.mean, offsets)[outer[nearest]]
     solid = solid_from_mask(mask, grid)
     target = Target(piece.points, piece.normals, piece.edges, solid, spacing=piece.spacing)
-    return Bone("mesh", grid, solid, sheet, target)
+    return Bone("mesh", grid, solid, target, sheet)

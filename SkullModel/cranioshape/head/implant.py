@@ -16,14 +16,16 @@ from cranioshape.fitting.target import Solid
 from cranioshape.geometry.surface import Surface, nearby_weights
 from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box, dilate
 from cranioshape.head.bone import Bone
-from cranioshape.head.mould import THINNEST_MM, mould
+from cranioshape.head.mould import THINNEST_MM, Mould, mould
 from cranioshape.head.part import Part
 from cranioshape.head.posterior import Posterior
+from cranioshape.threads import blocks, on_cores
 
 CLEARANCE_MM = 0.05
 COARSEST_VOXEL_MM = 0.76  # coarser scans are subdivided, so that the mesh is smooth
 _LEAST_HOLE_VERTICES = 8  # about half a square centimetre
 _ON_TABLE_MM = 0.1
+_SLICES_AT_ONCE = 16
 _LEAST_WALL_MM2 = 600.0  # an implant of the face that covers more of the braincase counts as one of the vault
 _LINING_SD_MM = 1.1  # of a sinus's wall about its mirror image, in the training skulls
 
@@ -51,13 +53,7 @@ def make_implants(part: Part, bone: Bone, posterior: Posterior, lattice: Grid) -
     fine = box.rescaled(1 / np.ceil(box.spacing / COARSEST_VOXEL_MM))
     form = mould(part, bone, surface, fine)
 
-    space = form.outer.resampled(fine).values
-    np.minimum(space, _above_inner(space, form.inner.resampled(fine).values), out=space)
-    np.minimum(space, form.allowed.resampled(fine).values, out=space)
-    room = _room(bone.solid, fine)
-    # Away from bone the room levels off, and would put the steps of the voxels into the tables.
-    by_bone = dilate(room < -CLEARANCE_MM)
-    np.minimum(space, room, out=space, where=by_bone)
+    space, by_bone = _space(form, bone.solid, fine)
     seeds = (surface.points - THINNEST_MM / 2 * surface.normals)[survey.cores]
 
     implants = []
@@ -72,6 +68,34 @@ def make_implants(part: Part, bone: Bone, posterior: Posterior, lattice: Grid) -
         site = "mandible" if part.name == "mandible" else site
         implants.append(Implant(shell, outer, inner, *_spread(part, posterior, shell, outer, inner), site, under))
     return implants
+
+
+def _space(form: Mould, solid: Solid, grid: Grid) -> tuple[Floats, Flags]:
+    """The field of what the mould allows and no bone takes, and the voxels in or next to bone."""
+    space, by_bone = np.full(grid.shape, -1, np.float32), np.zeros(grid.shape, bool)
+    coarse = form.allowed.grid
+    within = (form.allowed.values > -1) & (form.outer.values > -1)
+    wanted = grid.to_index(coarse.to_world(np.argwhere(dilate(within))))
+
+    def fill(slab: slice) -> None:
+        near = np.abs(wanted[:, 0] - (slab.start + slab.stop - 1) / 2) <= (slab.stop - slab.start + 2) / 2
+        if not near.any():
+            return
+        across = grid.box_around(grid.to_world(wanted[near]), 0.0)[1:]
+        padded = slice(max(slab.start - 1, 0), min(slab.stop + 1, len(space)))
+        part = grid.crop((padded, *across))
+        values = form.outer.resampled(part).values
+        np.minimum(values, _above_inner(values, form.inner.resampled(part).values), out=values)
+        np.minimum(values, form.allowed.resampled(part).values, out=values)
+        room = _room(solid, part)
+        # Away from bone the room levels off, and would put the steps of the voxels into the tables.
+        touching = dilate(room < -CLEARANCE_MM)
+        np.minimum(values, room, out=values, where=touching)
+        own = slice(slab.start - padded.start, slab.stop - padded.start)
+        space[slab, *across], by_bone[slab, *across] = values[own], touching[own]
+
+    on_cores(fill, blocks(len(space), _SLICES_AT_ONCE))
+    return space, by_bone
 
 
 def _spread(part: Part, posterior: Posterior, shell: Surface, outer: Flags, inner: Flags) -> tuple[Floats, Floats]:
@@ -94,7 +118,7 @@ def _above_inner(under_outer: Floats, above_inner: Floats) -> Floats:
 
 def _room(solid: Solid, grid: Grid) -> Floats:
     """Positive where there is no bone; close to bone, about the distance in mm."""
-    room = solid.field.crop(solid.field.grid.box_around(grid.corners, 0.0)).resampled(grid).values
+    room = solid.field.resampled(grid).values
     room -= solid.level - CLEARANCE_MM * solid.slope
     room /= -solid.slope
     return room

@@ -8,7 +8,7 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.mandible import hinged_starts
 from cranioshape.fitting.matching import SurfaceTerm, geman_mcclure_weight, match
 from cranioshape.fitting.registration import Fit, Term, conditioning, descend, last
-from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.samples import NO_PLANES, Samples
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot
@@ -62,7 +62,7 @@ def hung(
     hinge, mandible = joint.hinge, joint.mandible
     sockets: Floats = cranium.pose.apply(cranium.shape.points[hinge.sockets[:2]] + hinge.gaps[:2])
     held = conditioning(Observations.of_vectors(hinge.pins[:2], sockets, _JOINT_PLAY_MM**2) + landmarks)
-    poses = hinged_starts(joint, cranium.shape.points, cranium.pose, np.empty((0, 4)), 0.0)
+    poses = hinged_starts(joint, cranium.shape.points, cranium.pose, NO_PLANES, 0.0)
     starts, few = [Fit(mandible.mean, np.zeros(0), pose) for pose in poses], mandible.modes.truncated(_ROUGH_MODES)
     fit = max((last(descend(few, start, [term_at(start), *held], stages[0])) for start in starts), key=score)
     for scales in stages[1:]:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from cranioshape.arrays import Floats, Indices
 from cranioshape.fitting.matching import fit_surface, geman_mcclure_weight, match
 from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between, search_poses
-from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface, spread
@@ -25,6 +25,7 @@ _FACE_ANCHORS_MM = np.array([[0, -45, -60], [0, -60, -90], [0, -70, -45], [0, -2
 _VOTING_CELL_MM = 6.0
 _MANDIBLE_PER_SKULL = 0.55
 _CANDIDATES, _MODES = 4, 15
+_SAMPLES_APART_MM = 3.0
 _SCALES_MM = (8.0, 6.0, 4.0, 3.0, 3.0)
 
 
@@ -68,14 +69,15 @@ def _best(
     for own, centre in anchors:
         for pose, size in search_poses(mean.points - own, mean.normals, target, centre, _CANDIDATES, unit):
             starts += [Fit(mean.moved_to(mean.points * size), np.zeros(0), pose.after(Pose(np.eye(3), -size * own)))]
-    scored = on_cores(lambda start: _scored(coarse, start, target, sites), starts)
+    fewer = target.thinned(_SAMPLES_APART_MM * unit)
+    scored = on_cores(lambda start: _scored(coarse, start, fewer, sites), starts)
     score, best = max(scored, key=lambda candidate: candidate[0])
     others = [other for other, fit in scored if degrees_between(fit.pose, best.pose) > DISTINCT_DEGREES]
     return Location(best, float(max(others, default=0) / max(score, 1e-9)))
 
 
 def _scored(prior: LowRankProcess, start: Fit, target: Samples, sites: Indices) -> tuple[float, Fit]:
-    fit = last(fit_surface(prior, start, target, sites, _SCALES_MM))
+    fit = fit_surface(prior, start, target, sites, _SCALES_MM)
     distances = match(fit.points[sites], fit.pose.turn(fit.shape.normals_at(sites)), target, 3 * _SCALES_MM[-1])[1]
     return float(geman_mcclure_weight(distances, _SCALES_MM[-1]).sum()), fit
 

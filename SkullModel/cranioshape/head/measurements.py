@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.alignment import Pose
@@ -124,16 +125,18 @@ class Marks:
     def _candidates(self, name: str) -> Indices:
         """The vertices among which an end of a calliper may come to rest."""
         mean, vertex = self.part.model.mean, self.part.model.landmarks[name].vertex
-        reach = _EXTREMES.get(name.partition("_")[0], 0.0)
+        if (reach := _EXTREMES.get(name.partition("_")[0])) is None:
+            return np.array([vertex])
         near = np.linalg.norm(mean.points - mean.points[vertex], axis=1) <= reach
         return np.flatnonzero(near & (mean.normals @ mean.normals[vertex] > 0.7))
 
 
 def _slack(surface: Surface, mark: Landmark) -> Floats:
     """The spread of the surface around a landmark, within its SD. On a crest, that lies along the crest."""
-    arms = surface.points - surface.points[mark.vertex]
-    facing = np.maximum(surface.normals @ surface.normals[mark.vertex], 0) ** 4
-    weights = surface.areas * facing * np.exp(-dot(arms, arms) / (2 * mark.sd_mm**2))
+    near = np.flatnonzero(cdist(surface.points[[mark.vertex]], surface.points)[0] < 5 * mark.sd_mm)
+    arms = surface.points[near] - surface.points[mark.vertex]
+    facing = np.maximum(surface.normals[near] @ surface.normals[mark.vertex], 0) ** 4
+    weights = surface.areas[near] * facing * np.exp(-dot(arms, arms) / (2 * mark.sd_mm**2))
     return (arms.T * weights) @ arms / weights.sum()
 
 
@@ -178,7 +181,7 @@ def intracranial_volume(cranium: Estimate, inner: Flags, pose_sd: float = 0.0) -
     common = np.median(sd[cranium.seen[inner]]) * 0.7 * lining.area if cranium.seen[inner].any() else 0.0
     volume, spread = _enclosed(lining), float(np.sqrt(max(variance, 0) + common**2 + pose_sd**2))
     mean = model.mean.part(inner)
-    usual_sd = np.linalg.norm(mean.areas @ model.modes.design(np.flatnonzero(inner), mean.normals))
+    usual_sd = np.linalg.norm(model.modes.summed(np.flatnonzero(inner), mean.areas[:, None] * mean.normals))
     return {
         "cm3": round(volume / 1000),
         "interval_cm3": [round((volume + side * 1.96 * spread) / 1000) for side in (-1, 1)],

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
-from cranioshape.fitting.samples import Samples
+from cranioshape.fitting.samples import NO_PLANES, Samples
 from cranioshape.geometry.sampling import even_samples
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid
@@ -38,7 +38,7 @@ def head_in(mesh: Surface) -> Surface:
         raise not_a_skull("the mesh has over 5 m² of faces, so it is damaged or holds much else")
     if np.ptp(mesh.points, axis=0).max() < HEAD_MM:
         return mesh
-    low, high = head_box(Samples(points[main], normals[main], np.empty((0, 4))))
+    low, high = head_box(Samples(points[main], normals[main], NO_PLANES))
     head = mesh.part(((mesh.points > low) & (mesh.points < high)).all(1))
     if not len(head.cells):
         raise not_a_skull("the mesh has no braincase")

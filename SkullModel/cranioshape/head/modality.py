@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
+from cranioshape.fitting.samples import NO_PLANES
 from cranioshape.geometry.slices import MODALITY_KEY, Modality
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.head.tissue import AIR_HU, Tissue
@@ -29,8 +30,8 @@ class Recognised:
     def sides(self) -> Floats:
         """Where the field of view ends inside the grid. A CT's lowest value may be plain air, which cuts nothing."""
         if (tissue := self.tissue) is None or (self.kind == "ct" and tissue.sample.values.min() > tissue.air - 200):
-            return np.empty((0, 4))
-        return np.empty((0, 4)) if tissue.is_dry else tissue.sides()
+            return NO_PLANES
+        return NO_PLANES if tissue.is_dry else tissue.sides()
 
 
 def require_modality(modality: object) -> None:

@@ -22,7 +22,7 @@ _VOXEL_MM = 1.4  # the tables are smooth, so their distance fields are interpola
 _FACE_VOXEL_MM = 1.0  # for walls of a millimetre or two
 THINNEST_MM = 1.5  # where the predicted tables come closer, the inner one gives way; also the wall of a sinus
 _BAND_MM = THICKEST_WALL_MM / 2
-_FAR_MM = 3.0
+_FAR_MM, _AROUND_WALL_MM = 3.0, 4.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,8 @@ def mould(part: Part, bone: Bone, surface: Surface, fine: Grid) -> Mould:
     anatomy, survey, twin = part.anatomy, part.survey, part.model.require_residual().twin
     spacing = _FACE_VOXEL_MM if (survey.cores & ~anatomy.braincase).any() else _VOXEL_MM
     grid = fine.rescaled(np.maximum(np.rint(spacing / fine.spacing), 1))
-    footprint, band = surface.grow(survey.lost), np.zeros(grid.shape, bool)
-    band[grid.nearest(surface.points[footprint])] = True
-    for _ in range(round(_BAND_MM / min(spacing, 1.15 * grid.spacing.min()))):
-        band = dilate(band)
+    footprint = surface.grow(survey.lost)
+    band = _band(anatomy, surface, footprint, grid, min(spacing, 1.15 * grid.spacing.min()))
     points = grid.to_world(np.argwhere(band))
     inside = begun(lambda: _depth(surface, anatomy.inner, points)) if anatomy.inner.any() else None
     outer, over = _depth(surface, ~anatomy.inner, points)
@@ -73,6 +71,24 @@ def mould(part: Part, bone: Bone, surface: Surface, fine: Grid) -> Mould:
         hollowed = np.maximum(ndimage.gaussian_filter(fields[3], 1.0 / spacing), THINNEST_MM - fields[1])
         np.minimum(fields[1], hollowed, out=fields[1], where=hollowed < 0.99 * _FAR_MM)
     return Mould(*(Volume(field, grid) for field in fields[:3]))
+
+
+def _band(anatomy: Anatomy, surface: Surface, footprint: Flags, grid: Grid, step: float) -> Flags:
+    """The voxels in and around the bone under some vertices. Of the wall, it is known how deep that goes."""
+    band, wall, seeds = np.zeros(grid.shape, bool), footprint & anatomy.wall, [np.empty((0, 3))]
+    for table in (anatomy.inner, ~anatomy.inner) if wall.any() else ():
+        points, normals = surface.points[wall & table], surface.normals[wall & table]
+        thickness = cKDTree(surface.points[~table], balanced_tree=False).query(points, eps=0.1)[0]
+        seeds += [points, points - normals * thickness[:, None] / 2]
+    last_steps = round(_AROUND_WALL_MM / step)
+    for points, steps in (
+        (surface.points[footprint & ~wall], round(_BAND_MM / step) - last_steps),
+        (np.concatenate(seeds), last_steps),
+    ):
+        band[grid.nearest(points)] = True
+        for _ in range(steps):
+            band = dilate(band)
+    return band
 
 
 def left_open(part: Part) -> Flags:

@@ -17,7 +17,7 @@ from cranioshape.head.survey import Survey
 from cranioshape.model.covariance import Probes
 from cranioshape.threads import begun
 
-MOST_OBSERVATIONS = 3600
+MOST_OBSERVATIONS = 3000
 SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
 MARGIN_RINGS = 4  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
 _RIM_REACH_MM, _FACE_SPACING_MM = 2.2, 3.0
@@ -104,8 +104,8 @@ def _scanned(anatomy: Anatomy, survey: Survey, placed: Floats, to_lost: Floats, 
     dissent = np.abs(offsets - shape.adjacency @ offsets / np.maximum(around, 1))
     variances = _noise(survey) ** 2 + np.maximum(dissent - 0.4, 0) ** 2 * 4 + np.where(anatomy.wall, 0, 0.3**2)
     usable = np.flatnonzero(found & (around >= 2) & (dissent < 1.5))
-    zones = [to_lost < 5, to_lost < 12, (to_lost < 25) | (to_lost[twin] < 8)]
-    spacing = np.select(zones, [1.0, 4.5, 7.5], 14.0)
+    zones = [to_lost < 3.5, to_lost < 12, (to_lost < 25) | (to_lost[twin] < 8)]
+    spacing = np.select(zones, [1.0, 6.0, 10.0], np.where(anatomy.braincase, 20.0, 14.0))
     # The face and the jaw bend sharply, and their two sides of a crest are close together.
     spacing = np.where(~anatomy.braincase & zones[2], np.minimum(spacing, _FACE_SPACING_MM), spacing)[usable]
     while len(sites := usable[spread(placed[usable], spacing)]) > MOST_OBSERVATIONS:
@@ -121,10 +121,13 @@ def _rim(survey: Survey, first: Surface) -> Observations:
     """
     back, target, lost = survey.fit.pose.inverse(), survey.target, np.flatnonzero(survey.lost & ~survey.sheets)
     points, normals = back.apply(target.points), back.turn(target.normals)
-    pairs = cKDTree(first.points[lost]).sparse_distance_matrix(cKDTree(points), _RIM_REACH_MM, output_type="ndarray")
+    tree = cKDTree(points, balanced_tree=False)
+    pairs = cKDTree(first.points[lost]).sparse_distance_matrix(tree, _RIM_REACH_MM, output_type="ndarray")
     vertex, sample = lost[pairs["i"]], pairs["j"]
-    height = dot(points[sample] - first.points[vertex], first.normals[vertex])
-    own = (height > -2.5 * _noise(survey)) & (dot(normals[sample], first.normals[vertex]) > 0.9)
+    # Above a tangent plane, a vault lies 0.03 mm too low. Along a whole rim, that would flatten the implant by 0.1.
+    arms, facing = points[sample] - first.points[vertex], first.normals[vertex]
+    height = dot(arms, first.halfway_normals(vertex, arms))
+    own = (height > -2.5 * _noise(survey)) & (dot(normals[sample], facing) > 0.9)
     sites, owner, counts = np.unique(vertex[own], return_inverse=True, return_counts=True)
     directions = survey.fit.shape.normals[sites]
     values = dot(first.points[sites], directions) + np.bincount(owner, height[own]) / counts

@@ -10,7 +10,8 @@ from cranioshape.errors import InputError
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
-from cranioshape.head.bone import Bone, surface_and_target
+from cranioshape.head.bone import Bone, target_of
+from cranioshape.head.clutter import Clutter
 from cranioshape.head.zones import FAR_MM, Zone
 
 _EMPTY_MM = 0.9  # bone that is taken away leaves a field as low as it is this far outside a surface
@@ -23,7 +24,7 @@ def operated(bone: Bone, removed: Zone, moved: Sequence[tuple[Zone, Pose]] = ())
     for zone, pose in moved:
         solid = _with_piece(solid, inside(left, zone), pose)
     try:
-        surface, target = surface_and_target(solid, bone.target.edges[:0], bone.target.edges)
+        target = target_of(Clutter.of(solid), cuts=bone.target.edges)
     except InputError:
         raise InputError("The marks leave too little bone to predict from. Mark less, or the smaller piece.") from None
     hardware = bone.hardware
@@ -32,7 +33,7 @@ def operated(bone: Bone, removed: Zone, moved: Sequence[tuple[Zone, Pose]] = ())
         kept = np.zeros(solid.field.grid.shape, bool)
         kept[solid.field.grid.nearest(points[removed.depth(points) < -FAR_MM / 2])] = True
         hardware = Volume(kept, solid.field.grid) if kept.any() else None
-    return replace(bone, solid=solid, surface=surface, target=target, hardware=hardware, specks=None)
+    return replace(bone, solid=solid, target=target, mesh=None, hardware=hardware, specks=None)
 
 
 def closed_off(bone: Bone) -> Bone:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import fit_surface, match
-from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import Samples
 from cranioshape.fitting.snapping import surface_offsets
 from cranioshape.fitting.target import FLAT_CUT_AREA_MM2, SAMPLE_AREA_MM2, Target
@@ -24,7 +24,8 @@ from cranioshape.model.shape import ShapeModel
 from cranioshape.threads import begun
 
 REACH_MM = 4.5  # how far from the fit the scanned surface is looked for
-_SCALES_MM = (5.0, 4.0, 3.0, 2.5, 2.5, 2.0, 2.0, 2.0)
+_ROUGH_SCALES_MM, _MOMENTUM = (5.0, 4.0, 3.0, 2.5), 0.5
+_SCALES_MM = (2.5, 2.0, 2.0)
 _REFIT_SCALES_MM = (3.0, 2.5, 2.0)
 _OVERHANG_MM, _MARK_MM = 4.0, 1.0
 _SMALL_CUT_MM2 = 200.0
@@ -100,8 +101,9 @@ def survey(
         cuts = bone.target.flat_faces(FLAT_CUT_AREA_MM2 / 2 / SAMPLE_AREA_MM2)
     uncut = bone.target.ended_at(cuts)
     location = start or locate(model.mean, model.modes, uncut, placed.pose(model.mean))
-    sites = spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0))
-    fit = last(fit_surface(model.modes, location.fit, uncut, sites, _SCALES_MM, landmarks))
+    few, sites = (spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0) * apart) for apart in (1.6, 1.0))
+    fit = fit_surface(model.modes, location.fit, uncut, few, _ROUGH_SCALES_MM, landmarks, _MOMENTUM)
+    fit = fit_surface(model.modes, fit, uncut, sites, _SCALES_MM, landmarks)
     cuts = cuts[(fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_MM]  # the others are flat anatomy
     ends_scan = _ends_scan(cuts, fit, bone)
     target = ended_below(bone.target.without_faces(cuts).bounded_by(cuts[ends_scan]), fit)
@@ -111,7 +113,7 @@ def survey(
         return first
     # Cut faces have pulled on the first fit.
     sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
-    fit = last(fit_surface(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks))
+    fit = fit_surface(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks)
     return _read(model, anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
 
 

@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import geman_mcclure_weight
-from cranioshape.fitting.samples import most_touched
+from cranioshape.fitting.samples import NO_PLANES, most_touched
 from cranioshape.geometry.morphology import filled, grown, largest_piece, shrunk
 from cranioshape.geometry.volume import Volume
 
@@ -136,8 +136,8 @@ class Tissue:
         grid, outside = self.sample.grid, self.padding & ~filled(~self.padding)
         cut = grid.to_world(np.argwhere(grown(outside, 1) & (self.relative > _BONE)))
         if len(cut) < 10:
-            return np.empty((0, 4))
+            return NO_PLANES
         rim = grid.to_world(np.argwhere(~outside & ndimage.binary_dilation(outside, border_value=1)))
         planes = ConvexHull(rim, qhull_options="QJ").equations
         touch = cut @ planes[:, :3].T + planes[:, 3] > -grid.spacing.max()
-        return most_touched(planes, touch, 4, _SAME_SIDE)
+        return most_touched(planes, touch.sum(0), 4, _SAME_SIDE)

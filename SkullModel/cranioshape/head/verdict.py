@@ -22,7 +22,7 @@ ODDEST_SIZE_SD = 4.0
 def size_in_sd(model: ShapeModel, among: Flags, fit: Fit, centre: Floats | float = 0.0) -> float:
     """How far some vertices of a fit lie from a centre, in SD of the population."""
     sites = np.flatnonzero(among)
-    growth = model.mean.areas[sites] @ model.modes.design(sites, unit(model.mean.points[sites] - centre))
+    growth = model.modes.summed(sites, model.mean.areas[sites, None] * unit(model.mean.points[sites] - centre))
     return float(growth @ fit.coefficients / np.linalg.norm(growth))
 
 

@@ -6,7 +6,6 @@ import struct
 import tempfile
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from cranioshape.io.conventions import UnsupportedError, quiet_libraries, requir
 from cranioshape.io.limits import require_within
 from cranioshape.io.nifti import Forms, shear_allowed
 from cranioshape.io.truncation import holds_voxels
+from cranioshape.threads import begun
 
 _META, _NIFTI = "MetaImageIO", "NiftiImageIO"
 _FORMATS = {".mha": _META, ".mhd": _META, ".nrrd": "NrrdImageIO", ".nii": _NIFTI, ".nii.gz": _NIFTI}
@@ -104,13 +104,12 @@ def _read(file: Path, kind: str, name: str) -> sitk.Image:
     if kind == _NIFTI:
         # As they are stored. ITK makes floats of those that the header rescales.
         size = int(float(reader.GetMetaData("vox_offset"))) + voxels * int(reader.GetMetaData("bitpix")) // 8
-    with ThreadPoolExecutor(1) as beside:
-        is_whole = beside.submit(holds_voxels, file, size)
-        # MetaImage's reader can hang on a damaged stream. A small file is judged before its header is believed.
-        if (kind == _META or size > 100 * file.stat().st_size) and not is_whole.result():
-            raise EOFError
-        image = reader.Execute()
-    if not is_whole.result():
+    is_whole = begun(lambda: holds_voxels(file, size))
+    # MetaImage's reader can hang on a damaged stream. A small file is judged before its header is believed.
+    if (kind == _META or size > 100 * file.stat().st_size) and not is_whole():
+        raise EOFError
+    image = reader.Execute()
+    if not is_whole():
         raise EOFError
     return image
 

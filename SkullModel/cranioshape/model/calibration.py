@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cranioshape.gp.kernels import Matern, distances
 from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.gp.regression import Regression
 from cranioshape.model.covariance import FIELDS, Covariance, Probes, Residual
+from cranioshape.threads import on_cores
 
 SCALES_MM = np.array([5.0, 13.0, 35.0, 90.0, np.inf])
 _SMOOTHING_ROUNDS = (4, 20, 100)  # on the mesh: they split the departures into the three finest scales
@@ -71,7 +73,7 @@ def fit_weights(residual: Residual, normals: Floats, folds: Sequence[Fold], iter
     """
     haste, before = np.ones_like(residual.weights), np.zeros_like(residual.weights)
     for iteration in range(iterations):
-        shown, expected = np.sum([_evidence(*fold.expected(residual, normals)) for fold in folds], axis=0)
+        shown, expected = np.sum(on_cores(partial(_evidence, residual, normals), folds), axis=0)
         step = np.log((shown / np.maximum(expected, 1e-12)).clip(0.1, 10))
         haste, before = np.where(step * before > 0, np.minimum(1.6 * haste, 8), 1), step
         weights = residual.weights * np.exp(step if iteration == iterations - 1 else (haste * step).clip(-2.3, 2.3))
@@ -100,8 +102,9 @@ def _noise(residual: Residual) -> float:
     return float(_NOISE_PER_SCALE * residual.scales[0]) ** 2
 
 
-def _evidence(covariance: Covariance, sides: tuple[Probes, Probes], values: Floats) -> Floats:
+def _evidence(residual: Residual, normals: Floats, fold: Fold) -> Floats:
     """Per weight, the energy that the shapes show and the energy that the covariance expects: equal at the optimum."""
+    covariance, sides, values = fold.expected(residual, normals)
     matrix = covariance.between(sides[0], sides, lower_only=True)
     regression = Regression(matrix, values, np.full(len(values), _noise(covariance.residual)))
     # A subject far rougher than the rest has artefacts, and is scaled down to twice their energy.

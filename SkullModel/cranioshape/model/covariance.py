@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -20,13 +21,14 @@ from cranioshape.geometry.alignment import motion_design
 from cranioshape.geometry.remesh import FLIP_X
 from cranioshape.gp.kernels import Matern, distances
 from cranioshape.gp.lowrank import LowRankProcess
-from cranioshape.threads import on_cores
+from cranioshape.threads import blocks, on_cores
 
 SHEET_FIELDS = 4
 BAND_STARTS = (0, 8, 30)
 FIELDS = SHEET_FIELDS + len(BAND_STARTS)
 _TURN_SD, _SHIFT_SD = 0.03, 0.4  # radians, and a share of the finest scale: the fitted pose is only a first guess
-_ROWS_AT_ONCE = 96  # so that a block and its temporaries stay in the processor's cache
+_REACH_SCALES = 9.0  # further apart, points share less than single precision holds
+_TILE = 224  # rows and columns, so that a tile and its temporaries stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,17 +106,22 @@ class Covariance:
         matrix = rows.motion @ columns[0].motion.T
         sides = [(side, list(self._terms(rows, side, bool(mirrored)))) for mirrored, side in enumerate(columns)]
 
-        def add_from(start: int) -> None:
-            block, used = slice(start, start + _ROWS_AT_ONCE), slice(start + _ROWS_AT_ONCE if lower_only else None)
+        def add_to(tile: tuple[slice, slice]) -> None:
+            down, across = tile
+            total = matrix[tile].copy()
             for side, terms in sides:
-                distance = distances(rows.anchors[block], side.anchors[used])
+                distance = distances(rows.anchors[down], side.anchors[across])
+                closest = distance.min(initial=np.inf)
                 for scale, left, right in terms:
-                    product = left[block] @ right[used].T
-                    if np.isfinite(scale):
-                        product *= Matern(scale).of_distance(distance)
-                    matrix[block, used] += product
+                    if closest < _REACH_SCALES * scale:
+                        term = left[down] @ right[across].T
+                        if np.isfinite(scale):
+                            term *= Matern(scale).of_distance(distance)
+                        total += term
+            matrix[tile] = total
 
-        on_cores(add_from, range(0, len(matrix), _ROWS_AT_ONCE))
+        tiles = product(*(blocks(count, _TILE) for count in matrix.shape))
+        on_cores(add_to, [(down, across) for down, across in tiles if not lower_only or across.start < down.stop])
         return matrix
 
     def diagonal(self, probes: tuple[Probes, Probes]) -> Floats:

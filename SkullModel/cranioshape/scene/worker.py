@@ -14,6 +14,7 @@ from typing import Any
 
 import cranioshape
 from cranioshape.errors import InputError
+from cranioshape.process import dedicate
 
 REQUEST = "request.pickle"  # not JSON, since it may hold a kernel; only the parent can write to the folder
 PROGRESS = "progress.jsonl"
@@ -24,6 +25,7 @@ TRANSFORM = "transform.h5"
 
 def main() -> None:
     """Answer the request in the working folder: a task that needs no Slicer, and its arguments."""
+    dedicate()
     outcome: dict[str, Any]
     try:
         task: Callable[..., Any]

@@ -88,9 +88,11 @@ def reconstruct(
         else:
             head = head_of(given, skull, [placed.named_in(cranium.landmarks)], False, stage(tell, 0.02, 0.15))
             tell(0.15, "Finding the skull and fitting the model")
+            meshed = begun(lambda: head.bone.surface)  # for the result, while the fit leaves a core idle
             patient = (
                 Patient.of_fragment(cranium, head.bone, placed) if fragment else Patient.of(skull, head.bone, placed)
             )
+            meshed()
             reasons = head.from_mr.doubts if head.from_mr else []
         patient, pieces = edited(patient, edits, move_stumps)
         return placed, patient.guided(placed), pieces, reasons

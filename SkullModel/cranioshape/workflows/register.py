@@ -23,6 +23,7 @@ from cranioshape.io.meshes import write_vtp
 from cranioshape.io.volumes import write_transform, write_volume
 from cranioshape.model.deformation import DeformationModel
 from cranioshape.progress import Progress, silent
+from cranioshape.threads import on_cores
 from cranioshape.workflows.assessment import Findings, assess_start, assess_warp, describe_pose, summed_up
 from cranioshape.workflows.inputs import Source, files_among
 from cranioshape.workflows.pairing import LandmarkSets, paired
@@ -157,9 +158,8 @@ def make_pair(
     if source.is_shape or target.is_shape:
         intensities = ImagePair(extra[0].pyramid, extra[1].pyramid, loss) if extra else None
         two_sided = any(thing.mesh is not None and thing.mesh.is_open for thing in (source, target))
-        return SurfacePair(
-            source.surface, target.surface, target.edges, loss, curvature, intensities, two_sided, pose == "similarity"
-        )
+        moving, fixed = on_cores(lambda thing: thing.surface, (source, target))
+        return SurfacePair(moving, fixed, target.edges, loss, curvature, intensities, two_sided, pose == "similarity")
     if curvature or extra:
         raise InputError("Curvature and further images go with surfaces. Give meshes or masks, or leave them out.")
     return ImagePair(source.pyramid, target.pyramid, loss)

@@ -61,7 +61,7 @@ class Reconstruction:
         has_stl = bool(self.implants) and (self.status == "ok" or confirm)
         note = "UNRELIABLE" if self.status == "unreliable" else ""
         return {
-            MASK: lambda path: write_volume(path, self.implant_mask),
-            STL: (lambda path: write_stl(path, join(self.implants), note)) if has_stl else None,
             SKULL: lambda path: write_vtp(path, self.skull, self.point_arrays),
+            STL: (lambda path: write_stl(path, join(self.implants), note)) if has_stl else None,
+            MASK: lambda path: write_volume(path, self.implant_mask),
         }

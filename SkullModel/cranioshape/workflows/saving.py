@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from cranioshape import __version__
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import require_text
 from cranioshape.io.folder import settle, write_together
-from cranioshape.threads import on_cores
+from cranioshape.threads import begun
 
 REPORT = "report.json"
 CASE_FILES = "case_files"  # the key of a report that lists the files which are named after the case
@@ -24,14 +25,20 @@ def save_result(
 ) -> None:
     """Write the files, and a report with their digests. An earlier file whose writer is None is removed."""
 
+    digests: dict[str, Callable[[], str]] = {}
+
+    def and_digest(write: Callable[[Path], object], path: Path) -> None:
+        write(path)
+        digests[path.name] = begun(lambda: digest(path))
+
     def write_report(path: Path) -> None:
-        written = [name for name, write in writers.items() if write is not None]
-        files = dict(zip(written, on_cores(digest, map(path.with_name, written)), strict=True))
+        files = {name: finished() for name, finished in digests.items()}
         path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
 
     names = with_earlier(folder, [*writers, REPORT])
     check_destination(Path(folder), names, inputs)
-    write_together(Path(folder), {**dict.fromkeys(names), **writers, REPORT: write_report})
+    digesting = {name: write and partial(and_digest, write) for name, write in writers.items()}
+    write_together(Path(folder), {**dict.fromkeys(names), **digesting, REPORT: write_report})
 
 
 def with_earlier(folder: str | os.PathLike[str], names: Collection[str]) -> list[str]:

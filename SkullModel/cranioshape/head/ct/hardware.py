@@ -17,8 +17,8 @@ from cranioshape.geometry.morphology import pieces_with, within
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
-from cranioshape.head.bone import Bone, surface_and_target
-from cranioshape.head.clutter import without_clutter
+from cranioshape.head.bone import Bone, target_of
+from cranioshape.head.clutter import Clutter
 from cranioshape.head.ct.metal import catheters, lowest_metal, metal
 from cranioshape.head.ct.sheets import Wall
 from cranioshape.head.survey import Survey
@@ -100,9 +100,9 @@ def _taken_out(bone: Bone, cores: Flags, streaks: Callable[[Volume, Flags, Flags
     gone = dense & ~sound & ~(within(sound, spacing, _BLOOM_MM) & near & ~cores)
     mask[box] = near & gone & ((crop.values > _STREAK_HU) | cores)
     values[box][gone] = SOFT_TISSUE_HU
-    solid = without_clutter(replace(bone.solid, field=Volume(values, field.grid)), _LARGEST_SHRED_MM3)
-    surface, target = surface_and_target(solid, bone.target.edges[:0], bone.target.edges)
-    return Volume(mask, field.grid), replace(bone, solid=solid, surface=surface, target=target)
+    clutter = Clutter.of(replace(bone.solid, field=Volume(values, field.grid)))
+    solid, target = clutter.cleared(_LARGEST_SHRED_MM3), target_of(clutter, cuts=bone.target.edges)
+    return Volume(mask, field.grid), replace(bone, solid=solid, target=target)
 
 
 def _streaks(anatomy: Anatomy, crop: Volume, dense: Flags, cores: Flags, nearness: Nearness, lost: Flags) -> Flags:

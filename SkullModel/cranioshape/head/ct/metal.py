@@ -6,6 +6,7 @@ from scipy import ndimage
 from cranioshape.arrays import Flags, Floats
 from cranioshape.geometry.morphology import grown, shrunk
 from cranioshape.geometry.volume import Volume, bounding_box, dilate
+from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone
@@ -60,12 +61,14 @@ def _by_air(field: Volume, points: Floats) -> Flags:
 def catheters(anatomy: Anatomy, field: Volume, survey: Survey, nearness: Nearness) -> Flags:
     """Long, slender and bright, under the scalp or in the brain. The falx calcifies too, but in the midline."""
     sample = field.strided(np.maximum(np.rint(0.9 / field.grid.spacing), 1).astype(int))
-    index = np.argwhere(sample.values > _CATHETER_HU)
+    index = np.argwhere((sample.values > _CATHETER_HU) & ~voxelize(nearness.surface, sample.grid))
+    index = index[survey.fit.pose.inverse().apply(sample.grid.to_world(index))[:, 2] > -45]
     points = sample.grid.to_world(index)
-    vertex, gap = nearness(points)
-    own = survey.fit.pose.inverse().apply(points)
-    free = (gap > 1.2) & (anatomy.wall[vertex] & (gap < 12) | anatomy.inner[vertex] & (gap > 3)) & (own[:, 2] > -45)
+    (vertex, gap), own = nearness(points), survey.fit.pose.inverse().apply(points)
+    free = (gap > 1.2) & (anatomy.wall[vertex] & (gap < 12) | anatomy.inner[vertex] & (gap > 3))
     index, points, own, found = index[free], points[free], own[free], np.zeros(sample.values.shape, bool)
+    if len(index) * sample.grid.voxel_volume <= _CATHETER_LENGTH_MM:
+        return np.zeros(field.values.shape, bool)
     found[tuple(index.T)] = True
     pieces, _ = ndimage.label(grown(found, 1), np.ones((3, 3, 3)))
     piece, found[:] = pieces[tuple(index.T)], False

@@ -41,7 +41,7 @@ class Wall:
     def of(cls, anatomy: Anatomy, field: Volume, survey: Survey) -> Wall:
         points, normals = survey.fit.points, survey.fit.normals
         read = anatomy.wall & ~anatomy.inner & survey.target.scanned(points, 3.0)
-        lines = field.at(points[read, None] + _ALONG_MM[:, None] * normals[read, None])
+        lines = field.along(points[read], normals[read], _ALONG_MM)
         peak, extent, height = np.zeros((3, len(points)))
         peak[read], height[read] = lines.max(1), _ALONG_MM[lines.argmax(1)]
         dense = lines > np.maximum(0.3 * peak[read], _DENSE_HU)[:, None]

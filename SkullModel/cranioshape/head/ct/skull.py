@@ -6,11 +6,11 @@ import numpy as np
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.matching import fit_surface, geman_mcclure_weight
-from cranioshape.fitting.registration import Fit, last
+from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.snapping import offset_smoothly, surface_offsets
 from cranioshape.fitting.target import Target
 from cranioshape.geometry.sampling import even_vertices
-from cranioshape.geometry.surface import dot, join
+from cranioshape.geometry.surface import Surface, dot, join
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Blocks, Nearness
@@ -26,8 +26,9 @@ from cranioshape.head.segments import HARDWARE, THIN_BONE, value_of
 from cranioshape.head.survey import REACH_MM
 from cranioshape.model.shape import Joint, ShapeModel
 from cranioshape.progress import Progress
+from cranioshape.threads import begun
 
-_SETTLING_SCALES_MM = (2.5,) * 6
+_SETTLING_SCALES_MM, _MOMENTUM = (2.5,) * 4, 0.6
 
 
 def segment_bone(
@@ -35,17 +36,8 @@ def segment_bone(
 ) -> Segmented:
     """`placed` are the user's landmarks on the cranium and on the mandible."""
     anatomy, bone, survey = Anatomy.of_point_data(model.point_data), found.bone, found.survey
-    tell(0.0, "Fitting the cranium")
-    usable = ~model.mean.grow(survey.lost | survey.sheets)
-    sites = even_vertices(model.mean, 4.5)
-    landmarks = placed[0].correspondences()
-    fit = last(
-        fit_surface(model.modes, survey.fit, survey.target, sites[usable[sites]], _SETTLING_SCALES_MM, landmarks)
-    )
-    parts = [_estimate(model, fit, bone, survey.target, ~survey.lost & ~survey.sheets)]
-    if joint is not None:
-        tell(0.3, "Fitting the mandible")
-        parts += _mandible(joint, parts[0], bone, survey.target, placed[1])
+    tell(0.0, "Fitting the cranium and the mandible")
+    parts = _estimates(model, joint, found, placed)
 
     tell(0.55, "Naming the bones")
     surface, field = join([part.surface for part in parts]), bone.solid.field
@@ -89,19 +81,32 @@ def segment_bone(
     )
 
 
-def _estimate(model: ShapeModel, fit: Fit, bone: Bone, target: Target, usable: Flags) -> Estimate:
-    """A match that its neighbours do not bear out is on something else."""
+def _estimates(model: ShapeModel, joint: Joint | None, found: Examination, placed: list[Placed]) -> list[Estimate]:
+    """Of the cranium, and of the mandible if the scan has one."""
+    bone, survey = found.bone, found.survey
+    sound, sites = ~survey.lost & ~survey.sheets, even_vertices(model.mean, 4.5)
+    sites, landmarks = sites[~model.mean.grow(~sound)[sites]], placed[0].correspondences()
+    fit = fit_surface(model.modes, survey.fit, survey.target, sites, _SETTLING_SCALES_MM, landmarks, _MOMENTUM)
+    offsets, smooth = _borne_out(fit, survey.target, sound)
+
+    def estimate(model: ShapeModel, fit: Fit, offsets: Floats) -> Estimate:
+        return Estimate.of(model, fit, offsets, bone.noise_on(fit.shape.moved_to(fit.points)))
+
+    cranium = begun(lambda: estimate(model, fit, offsets))
+    if joint is not None:
+        target = beside(smooth, survey.target)
+        if (jaw := find_jaw(joint, fit, target, placed[1].correspondences())) is not None:
+            mandible = estimate(joint.mandible, jaw, _borne_out(jaw, target, np.ones(len(jaw.points), bool))[0])
+            return [cranium(), mandible]
+    return [cranium()]
+
+
+def _borne_out(fit: Fit, target: Target, usable: Flags) -> tuple[Floats, Surface]:
+    """The offsets to the scanned surface, and the fit moved by them. One unlike its neighbours is to something else."""
     offsets = np.where(usable, surface_offsets(fit.points, fit.normals, target, REACH_MM), np.nan)
     smooth = offset_smoothly(fit.shape, offsets, np.nan_to_num(geman_mcclure_weight(offsets, 3.0)), 4.0)
     offsets[np.abs(offsets - dot(smooth.points - fit.shape.points, fit.shape.normals)) > 1.5] = np.nan
-    return Estimate.of(model, fit, offsets, bone.noise_on(fit.shape.moved_to(fit.points)))
-
-
-def _mandible(joint: Joint, cranium: Estimate, bone: Bone, target: Target, placed: Placed) -> list[Estimate]:
-    """One, or none if the scan has none."""
-    target = beside(cranium.surface, target)
-    fit = find_jaw(joint, cranium.fit, target, placed.correspondences())
-    return [] if fit is None else [_estimate(joint.mandible, fit, bone, target, np.ones(len(fit.points), bool))]
+    return offsets, smooth.moved_to(fit.pose.apply(smooth.points))
 
 
 def _on_skin(bone: Bone, blocks: Blocks, normals: Floats) -> Flags:

@@ -16,7 +16,8 @@ from cranioshape.geometry.volume import Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Blocks, Nearness
-from cranioshape.head.bone import Bone, solid_from_mask, surface_and_target
+from cranioshape.head.bone import Bone, solid_from_mask, target_of
+from cranioshape.head.clutter import Clutter
 from cranioshape.head.defects import Hole
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.landmarks import Placed
@@ -61,8 +62,8 @@ def segment_mr(
     gone, unsure = np.pad(lost, (0, sum(map(len, doubtful[1:])))), np.concatenate(doubtful)
     labels = _labels(scan, parts, gone, unsure & ~gone, fill)
     solid = solid_from_mask(labels.values > 0, labels.grid)
-    surface, target = surface_and_target(solid, scan.edges, scan.edges[:0])
-    bone = Bone("mr", scan.image.grid, solid, surface, target, step=widest_step(image), sd=_sd_near(parts))
+    target = target_of(Clutter.of(solid), scan.edges)
+    bone = Bone("mr", scan.image.grid, solid, target, step=widest_step(image), sd=_sd_near(parts))
     return bone, Segmented(labels, solid, parts, holes, asdict(quality), quality.doubts())
 
 
