@@ -61,6 +61,11 @@ class SurfaceTerm:
     site_spacing: float = np.inf
     adaptive: bool = False
 
+    @classmethod
+    def over(cls, target: Samples, sites: Indices, area: float) -> SurfaceTerm:
+        """For sites that are spread evenly over this much of a skull, in mm²."""
+        return cls(target, sites, max(1.0, INDEPENDENT_AREA_MM2 * len(sites) / area))
+
     def __call__(self, fit: Fit, scale: float) -> Observations:
         moving, target, scale = self.moving(fit), self.target, scale * fit.pose.scale
         sample, distances = match(moving.points, moving.normals, target, self._reach(scale))
@@ -142,6 +147,5 @@ def fit_surface(
     momentum: float = 0.0,
 ) -> Fit:
     """Fit a skull, at evenly spread `sites`, to a scan that holds much else: only the skull is matched to the scan."""
-    redundancy = max(1.0, INDEPENDENT_AREA_MM2 * len(sites) / start.shape.area)
-    terms = [SurfaceTerm(target, sites, redundancy), *conditioning(landmarks)]
+    terms = [SurfaceTerm.over(target, sites, start.shape.area), *conditioning(landmarks)]
     return last(descend(prior, start, terms, scales, momentum=momentum))

@@ -178,5 +178,11 @@ class Regression:
         return cross @ self.weights.astype(cross.dtype)
 
     def variance(self, cross: Floats, prior_variance: Floats) -> Floats:
-        explained = self.whiten(cross.T)
-        return np.maximum(prior_variance - np.einsum("ij,ij->j", explained, explained), 0)
+        upper = self._upper.astype(cross.dtype, copy=False)
+
+        def explained(rows: slice) -> Floats:
+            whitened = linalg.solve_triangular(upper, cross[rows].T, trans="T", check_finite=False)
+            return np.einsum("ij,ij->j", whitened, whitened)
+
+        parts = on_cores(explained, blocks(len(cross), _NUMBERS_AT_ONCE / max(len(upper), 1)))
+        return np.maximum(prior_variance - np.concatenate(parts), 0)

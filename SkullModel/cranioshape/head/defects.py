@@ -39,11 +39,11 @@ class Hole:
     """By the user, as opposed to found."""
 
 
-def bare_vertices(fit: Fit, anatomy: Anatomy, target: Target) -> Flags:
+def bare_vertices(fit: Fit, anatomy: Anatomy, target: Target, among: Flags | bool = True) -> Flags:
     """Vertices inside the scan whose normal meets no bone on its way through the wall."""
     points, normals = fit.points, fit.normals
     behind = points - normals * anatomy.thickness.clip(max=6.0)[:, None]
-    bare = target.scanned(points, EDGE_MARGIN_MM) & target.scanned(behind, EDGE_MARGIN_MM)
+    bare = among & target.scanned(points, EDGE_MARGIN_MM) & target.scanned(behind, EDGE_MARGIN_MM)
     bare &= target.solid.depth_at(points - normals * 2) < 0
     index = np.flatnonzero(bare)
     depth, offsets = target.solid.profiles(points[index], normals[index], -10 - SEARCH_MM, SEARCH_MM)

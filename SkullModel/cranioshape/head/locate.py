@@ -1,20 +1,20 @@
 """Where the skull is in a scan, and which way it faces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from cranioshape.arrays import Floats, Indices
-from cranioshape.fitting.matching import fit_surface, geman_mcclure_weight, match
+from cranioshape.arrays import Floats
+from cranioshape.fitting.matching import SurfaceTerm, geman_mcclure_weight, match
 from cranioshape.fitting.pose import DISTINCT_DEGREES, degrees_between, search_poses
-from cranioshape.fitting.registration import Fit
+from cranioshape.fitting.registration import Fit, descend, last
 from cranioshape.fitting.samples import Samples
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.surface import Surface, spread
 from cranioshape.geometry.volume import Grid
 from cranioshape.gp.lowrank import LowRankProcess
-from cranioshape.threads import on_cores
+from cranioshape.threads import begun, on_cores
 
 BRAINCASE_RADII_MM = np.arange(50.0, 91.0, 5.0)
 CLOSEST_RIVAL = 0.9
@@ -65,20 +65,28 @@ def _best(
     mean: Surface, prior: LowRankProcess, target: Samples, anchors: list[tuple[Floats, Floats]], unit: float = 1.0
 ) -> Location:
     """Each anchor is a point in the model's frame, and about where it lies in the scan. `unit` is a skull's size."""
-    starts, sites, coarse = [], spread(mean.points, 10.0 * unit), prior.truncated(_MODES)
+    # The candidates are compared on those pieces of the mesh that give the sites their normals.
+    is_site = np.isin(np.arange(len(mean.points)), spread(mean.points, 10.0 * unit))
+    kept, coarse = mean.grow(is_site), prior.truncated(_MODES)
+    pieces, modes, sites = mean.part(kept), coarse.marginal(kept), np.flatnonzero(is_site[kept])
+    pieces = Surface(pieces.points, pieces.cells[is_site[kept][pieces.cells].any(1)])
+    starts, fewer = [], begun(lambda: target.thinned(_SAMPLES_APART_MM * unit))
     for own, centre in anchors:
         for pose, size in search_poses(mean.points - own, mean.normals, target, centre, _CANDIDATES, unit):
-            starts += [Fit(mean.moved_to(mean.points * size), np.zeros(0), pose.after(Pose(np.eye(3), -size * own)))]
-    fewer = target.thinned(_SAMPLES_APART_MM * unit)
-    scored = on_cores(lambda start: _scored(coarse, start, fewer, sites), starts)
+            placed = pose.after(Pose(np.eye(3), -size * own))
+            starts.append(Fit(pieces.moved_to(pieces.points * size), np.zeros(0), placed))
+    term = SurfaceTerm.over(fewer(), sites, mean.area)
+    scored = on_cores(lambda start: _scored(modes, start, term), starts)
     score, best = max(scored, key=lambda candidate: candidate[0])
     others = [other for other, fit in scored if degrees_between(fit.pose, best.pose) > DISTINCT_DEGREES]
-    return Location(best, float(max(others, default=0) / max(score, 1e-9)))
+    whole = replace(best, shape=mean.moved_to(coarse.instance(best.coefficients)))
+    return Location(whole, float(max(others, default=0) / max(score, 1e-9)))
 
 
-def _scored(prior: LowRankProcess, start: Fit, target: Samples, sites: Indices) -> tuple[float, Fit]:
-    fit = fit_surface(prior, start, target, sites, _SCALES_MM)
-    distances = match(fit.points[sites], fit.pose.turn(fit.shape.normals_at(sites)), target, 3 * _SCALES_MM[-1])[1]
+def _scored(prior: LowRankProcess, start: Fit, term: SurfaceTerm) -> tuple[float, Fit]:
+    fit = last(descend(prior, start, [term], _SCALES_MM))
+    moving = term.moving(fit)
+    distances = match(moving.points, moving.normals, term.target, 3 * _SCALES_MM[-1])[1]
     return float(geman_mcclure_weight(distances, _SCALES_MM[-1]).sum()), fit
 
 

@@ -19,7 +19,7 @@ from cranioshape.threads import begun
 
 MOST_OBSERVATIONS = 3000
 SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
-MARGIN_RINGS = 4  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
+MARGIN_RINGS = 3  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
 _RIM_REACH_MM, _FACE_SPACING_MM = 2.2, 3.0
 _TABLES_APART = 1000.0  # added to the inner table's coordinates, it keeps each table's points to themselves
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
-from cranioshape.arrays import Flags, Floats
+from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.matching import fit_surface, match
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.samples import Samples
@@ -16,7 +17,16 @@ from cranioshape.geometry.surface import spread
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
 from cranioshape.head.clutter import find_sheets
-from cranioshape.head.defects import Hole, bare_vertices, find_holes, holes_among, is_defect, lost_surface, through_face
+from cranioshape.head.defects import (
+    SMALLEST_DEFECT_MM2,
+    Hole,
+    bare_vertices,
+    find_holes,
+    holes_among,
+    is_defect,
+    lost_surface,
+    through_face,
+)
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import Location, locate
 from cranioshape.head.zones import UNMARKED, Marks
@@ -25,10 +35,11 @@ from cranioshape.threads import begun
 
 REACH_MM = 4.5  # how far from the fit the scanned surface is looked for
 _ROUGH_SCALES_MM, _MOMENTUM = (5.0, 4.0, 3.0, 2.5), 0.5
-_SCALES_MM = (2.5, 2.0, 2.0)
+_SCALES_MM = (2.5, 2.0, 2.0, 2.0)
 _REFIT_SCALES_MM = (3.0, 2.5, 2.0)
 _OVERHANG_MM, _MARK_MM = 4.0, 1.0
 _SMALL_CUT_MM2 = 200.0
+_CUT_FACE_MM, _HARMLESS_SITES = 10.0, 10  # of some 5,000
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,18 +114,30 @@ def survey(
     location = start or locate(model.mean, model.modes, uncut, placed.pose(model.mean))
     few, sites = (spread(model.mean.points, np.where(anatomy.wall, 7.5, 5.0) * apart) for apart in (1.6, 1.0))
     fit = fit_surface(model.modes, location.fit, uncut, few, _ROUGH_SCALES_MM, landmarks, _MOMENTUM)
-    fit = fit_surface(model.modes, fit, uncut, sites, _SCALES_MM, landmarks)
+    sites = sites[~_by_open_wall(fit, anatomy, uncut, sites)]
+    fit = fit_surface(model.modes, fit, uncut, sites, _SCALES_MM, landmarks, _MOMENTUM)
     cuts = cuts[(fit.points @ cuts[:, :3].T + cuts[:, 3]).max(0) > _OVERHANG_MM]  # the others are flat anatomy
     ends_scan = _ends_scan(cuts, fit, bone)
     target = ended_below(bone.target.without_faces(cuts).bounded_by(cuts[ends_scan]), fit)
 
     first = _read(model, anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
-    if not first.defects:
+    if not first.defects or (first.lost | first.sheets)[sites].sum() <= _HARMLESS_SITES:
         return first
     # Cut faces have pulled on the first fit.
     sites = sites[~model.mean.grow(first.lost | first.sheets)[sites]]
     fit = fit_surface(model.modes, fit, uncut, sites, _REFIT_SCALES_MM, landmarks)
     return _read(model, anatomy, target, fit, location.rival, cuts[~ends_scan]).marking(marks, ~anatomy.inner)
+
+
+def _by_open_wall(fit: Fit, anatomy: Anatomy, target: Target, sites: Indices) -> Flags:
+    """Which sites lie in or next to a plain hole in the wall. To leave them out at once mostly spares a second fit."""
+    bare = bare_vertices(fit, anatomy, target, anatomy.braincase & ~anatomy.inner)
+    holes = [hole.vertices for hole in find_holes(fit, anatomy, bare) if hole.area > SMALLEST_DEFECT_MM2]
+    if not holes:
+        return np.zeros(len(sites), bool)
+    middle = anatomy.middle(fit.shape.points, fit.shape.normals)
+    tree = cKDTree(middle[np.any(holes, axis=0)])
+    return np.isfinite(tree.query(middle[sites], distance_upper_bound=_CUT_FACE_MM)[0])
 
 
 def ended_below(target: Target, fit: Fit, above_too: bool = False) -> Target:

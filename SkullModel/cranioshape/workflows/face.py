@@ -26,12 +26,11 @@ from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import frankfort
 from cranioshape.head.patient import Patient
 from cranioshape.head.regions import among_teeth
-from cranioshape.io.models import load_model
 from cranioshape.model.shape import ShapeModel
 from cranioshape.progress import Progress, silent, stage
 from cranioshape.workflows.bone_labels import Labels
 from cranioshape.workflows.face_result import Attribute, Build, Face, attribute_values, build_in_sd
-from cranioshape.workflows.heads import head_of
+from cranioshape.workflows.heads import head_of, skull_model, skull_model_beside
 from cranioshape.workflows.inputs import File, Landmarks, Source, files_among
 from cranioshape.workflows.predictors import load_face_prior, load_predictor
 from cranioshape.workflows.reading import Reading
@@ -87,11 +86,12 @@ def predict_face(
     if prior is not None and not isinstance(prior, FacePrior):
         tell(0.0, "Fitting the face prior")
         prior = load_face_prior(prior, predictor)
-    model = load_model()
     if isinstance(source, Reconstruction):
+        model = skull_model(None)
         under = _under_plan(model, source)
     else:
         given = Reading(source, modality, units, labels, landmarks, flip_landmarks)
+        model = skull_model_beside(given, None)
         under = skull_under(model, given, stage(tell, 0.1, 0.8))
     tell(0.8, "Predicting the face")
     face = face_on(model, predictor, under, prior, inputs).with_build(in_sd).with_attributes(**attributes)

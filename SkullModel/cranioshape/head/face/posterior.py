@@ -58,7 +58,8 @@ class Posterior:
     def _observe(self, points: Floats, needles: Floats) -> None:
         """Each point is an offset of the vertex that the build and the attributes bring nearest to it."""
         modes, start = self._skin.modes, self._skin.surface.points
-        nearest = distances(points, start + self._moves(np.zeros(len(self._sizes)))).argmin(1)
+        expected = start + self._moves(np.zeros(len(self._sizes))) if len(points) else start
+        nearest = distances(points, expected).argmin(1)
         self._sites = sites = np.concatenate([nearest, self._met_by(needles)]) if len(needles) else nearest
         design = self._gain[sites, None] * modes.along[sites] * self._sizes
         facing = np.vstack([modes.directions[nearest], self._skin.surface.normals[sites[len(points) :]]])
@@ -72,7 +73,8 @@ class Posterior:
         surface, directions = self._skin.surface, self._skin.modes.directions
         sites = pierced(surface, needles[:, 0], unit(needles[:, 1] - needles[:, 0]))[0]
         for number, around in enumerate(distances(surface.points[sites], surface.points) < _AROUND_MM):
-            near = np.flatnonzero(around & (surface.normals @ surface.normals[sites[number]] > 0.5))
+            near = np.flatnonzero(around)
+            near = near[surface.normals[near] @ surface.normals[sites[number]] > 0.5]
             aside = np.cross(needles[number, 1] - surface.points[near], directions[near])
             sites[number] = near[dot(aside, aside).argmin()]
         return sites
