@@ -3,6 +3,7 @@
 from typing import Any
 
 from slicer.i18n import tr as _
+from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 from cranioshape.scene.face.logic import FaceLogic
@@ -14,7 +15,7 @@ class FacePrediction(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = _("Face Prediction")
-        parent.categories = ["CranioShape"]
+        parent.categories = [translate("qSlicerAbstractCoreModule", "CranioShape")]
         parent.dependencies = ["SkullModel", "Colors", "Markups", "Models", "Segmentations", "Texts", "Volumes"]
         parent.contributors = [_("The CranioShape developers")]
         parent.helpText = " ".join(

@@ -21,13 +21,14 @@ _WITH_WORK = (
     "segmentation", "segmentation_peers", "reconstruction", "speed", "craniofacial", "design", "faces",
     "face_training", "completion", "building",
 )  # fmt: skip
+_ALONE = "arrivals", "large", "fitting", "anatomy", "scaling", "population"
 
 
 def steps(work: Path) -> dict[str, list[object]]:
     core, scene, folder = sys.executable, ROOT / ".venv-5.12/bin/python", "Testing/benchmarks"
     return {
         **{name: [core, f"{folder}/{name}.py", work] for name in _WITH_WORK},
-        **{name: [core, f"{folder}/{name}.py"] for name in ("arrivals", "large", "fitting", "anatomy", "scaling")},
+        **{name: [core, f"{folder}/{name}.py"] for name in _ALONE},
         "registration": [core, f"{folder}/registration.py", work, "--every", 2],
         **{name: [scene, f"{folder}/{name}.py"] for name in ("panel", "startup")},
         "thesis": [core, "-m", "thesis", "docs/figures"],

@@ -111,17 +111,19 @@ def peer(case, sites, points, k, outliers, prior, sd, steps, mixing):
 
 
 def ours(case, sites, points, **_):
-    """The modes alone, in the steps that `reconstruct` takes, and the mean and variance at every vertex."""
+    """The modes alone, in as many steps as `reconstruct` takes."""
     model, sites, begun = cranium(), thinned(cranium().mean, sites)[0], time.perf_counter()
     target, start = case.some(points), Fit(model.mean, np.zeros(0), cranioshape.Pose.identity(3))
     fit = fit_surface(model.modes, start, target, sites, (8, 6, 5, 4, 3, 2.5, 2, 2))
-    posterior = model.modes.posterior(observe(fit, [SurfaceTerm(target, sites, 1.0)], 2.0))
+    seen, order = observe(fit, [SurfaceTerm(target, sites, 1.0)], 2.0), np.argsort(sites)
+    seen = replace(seen, sites=order[np.searchsorted(sites, seen.sites, sorter=order)])
+    posterior = model.modes.marginal(sites).posterior(seen)
     predicted, _ = fit.pose.apply(posterior.mean), posterior.summed_variance()
-    return time.perf_counter() - begun, predicted[sites]
+    return time.perf_counter() - begun, predicted
 
 
 def measure(method, cases, settings):
-    runs = [(case, *method(case, **settings)) for case in cases]
+    runs = [(case, *min((method(case, **settings) for _ in range(3)), key=lambda run: run[0])) for case in cases]
     return np.mean([case.error(points) for case, _, points in runs]), np.median([seconds for _, seconds, _ in runs])
 
 

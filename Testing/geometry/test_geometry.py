@@ -7,9 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from cases import ball
 from cranioshape.geometry.alignment import Pose, align
+from cranioshape.geometry.lookup import linear, nearest
+from cranioshape.geometry.morphology import BLURRED_FULL, blur, dilate
 from cranioshape.geometry.remesh import FLIP_X, symmetric_mesh
-from cranioshape.geometry.surface import Surface, join, spread
-from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, dilate
+from cranioshape.geometry.surface import Surface, dot, join, spread
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 
 
@@ -24,6 +26,40 @@ def odd_grid(rng, shape):
         random_state=rng
     ).as_matrix()
     return Grid(shape, rng.normal(0, 100, 3), steps * rng.choice([-1, 1]))
+
+
+def test_lookups_agree_with_scipy_in_any_view_and_beyond_it(rng):
+    whole = rng.integers(-1000, 3000, (9, 8, 7, 2)).astype(np.int16)
+    for values in (whole[..., 0], whole[2:, ::2, 1:4, 1], whole[::-1, :, :1, 0], whole[3, :, :, 1].T):
+        index = rng.uniform(-2, 10, (values.ndim, 40, 5))
+        expected = ndimage.map_coordinates(values, index, float, order=1, mode="nearest")
+        assert linear(values, index) == pytest.approx(expected, abs=0.01)
+        assert np.array_equal(nearest(values, index), ndimage.map_coordinates(values, index, order=0))
+
+
+def round_field(rng, radius):
+    grid = odd_grid(rng, (61, 61, 61))
+    centre = grid.corners.mean(0)
+    return Volume(radius - np.linalg.norm(grid.points - centre, axis=1).reshape(grid.shape), grid), centre
+
+
+def test_crossings_lie_on_a_ball_and_add_up_to_its_area(rng):
+    field, centre = round_field(rng, 9.0)
+    points, sections = field.crossings(0.0, 1.2)
+    assert np.linalg.norm(points - centre, axis=1) == pytest.approx(9.0, abs=0.08)
+    assert np.abs(dot((points - centre) / 9, sections)).sum() == pytest.approx(4 * np.pi * 81, rel=0.06)
+
+
+def test_a_ball_has_no_height_over_itself_along_halfway_normals(rng):
+    grid, centre = Grid.around(np.zeros((1, 3)), 0.7, 11.0), np.zeros(3)
+    surface = symmetric_mesh(Volume(9 - np.linalg.norm(grid.points, axis=1).reshape(grid.shape), grid), 1.5)[0]
+    sites = rng.integers(len(surface.points), size=2000)
+    beside = surface.points[sites] - centre + np.cross(surface.normals[sites], rng.normal(size=(2000, 3)))
+    arms = beside * np.linalg.norm(surface.points[sites] - centre, axis=1, keepdims=True)
+    arms = centre + arms / np.linalg.norm(beside, axis=1, keepdims=True) - surface.points[sites]
+    flat, curved = (dot(arms, ways).mean() for ways in (surface.normals[sites], surface.halfway_normals(sites, arms)))
+    assert flat < -0.08
+    assert abs(curved) < abs(flat) / 8
 
 
 def test_align_recovers_a_motion_and_never_mirrors(rng):

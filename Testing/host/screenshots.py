@@ -50,13 +50,13 @@ def step(panel, sections, views, path):
 
 def reconstruction(app, folder):
     import cranioshape  # on the path only once the modules are loaded
-    from cranioshape.scene import display
+    from cranioshape.scene import looking
     from cranioshape.workflows.demo import synthetic_case
     from scans import ct_around
 
     case, file = synthetic_case(), str(app.temporary / "skull.nrrd")
     sitk.WriteImage(ct_around(case.defective | case.implant, case.defective, sunken=6.0)[0], file)
-    display.show_in_slices(slicer.modules.volumes.logic().AddArchetypeVolume(file, "Synthetic CT", 0))
+    looking.show_in_slices(slicer.modules.volumes.logic().AddArchetypeVolume(file, "Synthetic CT", 0))
     panel, space, coronal = app.open_panel("SkullReconstruct"), app.three_d, app.slices["Green"]
     result = planning.update(panel)
     step(panel, [], [space], folder / "SkullReconstruct.png")
@@ -142,7 +142,7 @@ def exploration(app, folder):
 def face(app, folder):
     """On a random skull of the model, so the face is no one's."""
     import cranioshape
-    from cranioshape.scene import display
+    from cranioshape.scene import display, looking
 
     skull = display.add_bone_model("Synthetic skull", display.in_scene([cranioshape.load_model().sample(3)]))
     panel = app.open_panel("FacePrediction")
@@ -150,7 +150,7 @@ def face(app, folder):
     user.press(panel.ui.predictButton)
     user.wait_until(lambda: panel.ui.predictButton.enabled)
     user.tick(panel.ui.markersCheck)
-    display.look_at(panel.logic.skin, np.array([-0.5, 1, 0.1]), 520)
+    looking.look_at(panel.logic.skin, np.array([-0.5, 1, 0.1]), 520)
     step(panel, [panel.known], [app.three_d], folder / "FacePrediction.png")
     app.close_panels()
     slicer.mrmlScene.Clear(False)

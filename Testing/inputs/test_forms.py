@@ -107,7 +107,13 @@ def test_an_image_in_metres_is_named_and_then_settled(sources, usual):
 
 
 @pytest.mark.parametrize(
-    "names", [("skull", "Schädel", "brain"), ("skull", "jaw", "skull implant"), ("skin", "air", "eye")]
+    "names",
+    [
+        ("skull", "Schädel", "brain"),
+        ("skull", "jaw", "skull implant"),
+        ("skin", "air", "eye"),
+        ("skull", "jaw", "Craniectomy"),
+    ],
 )
 def test_segments_whose_names_leave_the_bone_open_are_named_and_then_settled(names, sources, usual, tmp_path):
     file = forms.segmentation(sources["mask"], tmp_path, names)

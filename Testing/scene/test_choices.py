@@ -11,7 +11,7 @@ from vtkmodules.vtkFiltersSources import vtkSphereSource
 import cranioshape
 from cranioshape.head.segments import HARDWARE, SEGMENTS, SOURCE_TAG, STEP_TAG
 from cranioshape.io.segmentations import describe_segments, segments_in
-from cranioshape.scene import display
+from cranioshape.scene import looking
 from cranioshape.scene.landmarks import placed_landmarks
 from cranioshape.scene.reconstruct import tasks
 from cranioshape.scene.reconstruct.landmark_guide import Guide
@@ -74,13 +74,29 @@ def test_an_empty_input_is_refused_in_the_panel(panel):
     assert panel.ui.reconstructButton.enabled
 
 
+def test_the_guide_reads_labels_as_the_worker_does_and_a_surface_point_has_none(panel):
+    panel.logic.shaping.add_point([0.0, 0.0, 80.0])
+    panel.logic.shaping.points.SetNthControlPointLabel(0, "bregma")
+    list((guide := Guide()).load())
+    matched = guide.matched([("ZyL", (0, 0, 0)), *panel.logic.shaping.placed])
+    assert list(matched.values()) == ["zygion_left", None]
+
+
+def test_a_mark_named_resection_counts_beside_planes(monkeypatch, tmp_path):
+    monkeypatch.setattr(tasks, "read_tagged", lambda *_: None)
+    monkeypatch.setattr(cranioshape, "reconstruct", lambda source, **options: options["replace"], raising=False)
+    marks, plane = {"replace": {"resection": tmp_path}}, ((0, 0, 0), (1, 0, 0))
+    regions = tasks.reconstructed(source=tmp_path, tags={}, marks=marks, resection=([plane], 2.0), progress=None)
+    assert [type(each).__name__ for each in regions.values()] == [type(tmp_path).__name__, "Resection"]
+
+
 def test_clicks_place_named_landmarks(app, panel):
     ball = vtkSphereSource()
     ball.SetRadius(80)
     ball.SetThetaResolution(80)
     ball.SetPhiResolution(80)
     ball.Update()
-    display.look_at(scenery.add_model("ball", ball.GetOutput()), np.array([0.0, 1.0, 0.0]))
+    looking.look_at(scenery.add_model("ball", ball.GetOutput()), np.array([0.0, 1.0, 0.0]))
     ui = planning.open_guide(panel)
     assert user.entries(ui.nameBox) == [name.replace("_", " ") for name in cranioshape.load_model().landmarks]
 

@@ -7,7 +7,7 @@ import pytest
 import slicer
 
 import cranioshape
-from cranioshape.scene import display
+from cranioshape.scene import display, looking
 from host import scenery, user
 from host.scenery import FLIP, shown_lps
 
@@ -17,7 +17,7 @@ NOISE = 0.5**2
 @pytest.fixture
 def panel(toy_panel):
     user.unfold(toy_panel.pins.ui.section)
-    display.look_at(toy_panel.logic.skull, np.array([0.0, 1.0, 0.0]))
+    looking.look_at(toy_panel.logic.skull, np.array([0.0, 1.0, 0.0]))
     return toy_panel
 
 

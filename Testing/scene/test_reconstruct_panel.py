@@ -13,7 +13,7 @@ from cranioshape.geometry.polydata import to_polydata
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.io.meshes import read_mesh
-from cranioshape.scene import display
+from cranioshape.scene import looking
 from host import scenery, user
 from host.planning import export, update
 from host.scenery import FLIP, legend_of, mask_centre_lps, segment_voxels_ras
@@ -217,7 +217,7 @@ def test_a_mandible_is_resected_between_planes_and_a_displaced_piece_put_back(ap
     user.choose(panel.ui.sourceSelector, "jaw")
     panel.logic.marks.add("displaced", add("ramus", moved))
     user.unfold(ui.section)
-    display.look_at(source, np.array([-1.0, 0.0, 0.0]))
+    looking.look_at(source, np.array([-1.0, 0.0, 0.0]))
     start, end = at["menton"] * FLIP, at["gonion_left"] * FLIP
     for share in (0.35, 0.65):
         user.press(ui.placeButton)

@@ -8,7 +8,7 @@ from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 import blobs
 import cranioshape
 from cranioshape.geometry.polydata import to_polydata
-from cranioshape.scene import display
+from cranioshape.scene import display, looking
 from host import scenery, user
 from host.scenery import FLIP
 
@@ -169,7 +169,7 @@ def test_ending_the_work_leaves_no_transform(app, panel, ui, ending):
 
 
 def test_landmarks_are_placed_in_pairs(app, panel, ui):
-    display.look_at(add_blob("source"))
+    looking.look_at(add_blob("source"))
     add_blob("target")
     start(ui, target="source")
     assert "the same node" in ui.errorLabel.text

@@ -8,7 +8,7 @@ import slicer
 from scipy.spatial import cKDTree
 
 from cranioshape.io.meshes import read_mesh
-from cranioshape.scene import display
+from cranioshape.scene import display, looking
 from host import planning, scenery, user
 from host.planning import export, update
 from host.scenery import FLIP, legend_of
@@ -31,7 +31,7 @@ def gap(point, model):
 @pytest.mark.slow
 def test_from_a_ct_to_an_export_and_again_in_the_reopened_scene(app, load, case, model, reopen, tmp_path):
     ct = load(ct_around(case.defective | case.implant, case.defective, spacing=1.3, sunken=6.0)[0], "CT")
-    display.show_in_slices(ct)
+    looking.show_in_slices(ct)
     panel, coronal = app.open_panel("SkullReconstruct"), app.slices["Green"]
     truth = model.sample(np.random.default_rng(0)).points * FLIP  # the skull of the synthetic case
     planning.open_guide(panel)
@@ -62,7 +62,7 @@ def test_from_a_ct_to_an_export_and_again_in_the_reopened_scene(app, load, case,
     user.unfold(panel.design.ui.section)
     user.tick(panel.design.ui.thicknessCheck)
     user.drag(panel.design.sliders["thickness_mm"], 3.5)
-    display.look_at(found.skull, np.array([-0.8, 0.0, 0.6]))  # from the patient's left and above, in RAS
+    looking.look_at(found.skull, np.array([-0.8, 0.0, 0.6]))  # from the patient's left and above, in RAS
     user.tick(panel.design.ui.directionCheck)
     designed = update(panel, panel.design.ui.designButton)
     assert panel.logic.design.direction == pytest.approx((-0.8, 0.0, -0.6), abs=1e-3)

@@ -98,6 +98,14 @@ def test_a_later_result_leaves_no_stale_implant(complete, synthetic_result, tmp_
     assert not sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "implant.nrrd")).any()
 
 
+def test_a_tilde_is_the_home_folder(synthetic_result, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    synthetic_result.save("~/out")
+    assert (tmp_path / "home/out/implant.stl").exists()
+    assert not (tmp_path / "~").exists()
+
+
 def test_saving_never_replaces_an_input_or_a_file_of_the_users(synthetic_result, tmp_path):
     (tmp_path / "implant.stl").write_text("designed elsewhere")
     with pytest.raises(InputError, match="would be lost"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cranioshape import __version__
 
-_REVISION = 1  # raise it with any change to what a step computes or stores
+_REVISION = 2  # raise it with any change to what a step computes or stores
 _OURS = re.compile(r"[a-z]+-[0-9a-f]{32}\.npz|\.unfinished-.*")
 
 

@@ -20,6 +20,7 @@ from cranioshape.io.landmarks import LANDMARK_ENDINGS
 from cranioshape.io.listing import printable, real_path, walk
 from cranioshape.io.meshes import MESH_READERS
 from cranioshape.workflows.inputs import File, load_source
+from cranioshape.workflows.saving import digest
 
 BUILD_ENDING, CACHE = ".build", "cache"
 SCAN_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd", ".hdr", ".hdr.gz", *MESH_READERS)
@@ -178,6 +179,5 @@ def _named(cases: list[Case], roots: list[Path]) -> list[Case]:
 def _digest(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return digest(path)
     return hashlib.sha256().hexdigest()

@@ -9,8 +9,8 @@ import numpy as np
 
 from cranioshape.building.gathering import Gathered
 from cranioshape.building.subject import Subject
-from cranioshape.io.pages import page, table
-from cranioshape.io.pictures import BONE, chart, embedded, section, shaded
+from cranioshape.io.pages import chart, page, table
+from cranioshape.io.pictures import BONE, embedded, section, shaded
 from cranioshape.model.shape import ShapeModel
 
 _MODES, _SD = 4, 3.0

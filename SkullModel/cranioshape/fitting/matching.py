@@ -147,5 +147,5 @@ def fit_surface(
     momentum: float = 0.0,
 ) -> Fit:
     """Fit a skull, at evenly spread `sites`, to a scan that holds much else: only the skull is matched to the scan."""
-    terms = [SurfaceTerm.over(target, sites, start.shape.area), *conditioning(landmarks)]
+    terms: list[Term] = [SurfaceTerm.over(target, sites, start.shape.area), *conditioning(landmarks)]
     return last(descend(prior, start, terms, scales, momentum=momentum))

@@ -1,4 +1,4 @@
-"""Growing, shrinking and picking among the pieces of 3D masks."""
+"""Blurring, growing, shrinking and picking among the pieces of 3D masks."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -6,8 +6,48 @@ from functools import reduce
 import numpy as np
 from scipy import ndimage
 
-from cranioshape.arrays import Flags, Floats
-from cranioshape.geometry.volume import dilate
+from cranioshape.arrays import Box, Flags, Floats, Indices
+
+BLURRED_FULL = 64
+
+
+def bounding_box(mask: Flags, margin: int = 0) -> Box:
+    """The smallest box that holds a non-empty 3D mask, widened by `margin` voxels where the array allows."""
+    plane = np.asarray(mask.any(axis=0))
+    used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    return tuple(
+        slice(max(int(index[0]) - margin, 0), min(int(index[-1]) + 1 + margin, size))
+        for index, size in zip(used, mask.shape, strict=True)
+    )
+
+
+def neighbours(values: Floats, axis: int) -> tuple[Floats, Floats]:
+    """Two views of an array, shifted by one voxel against each other along an axis."""
+    lead = (slice(None),) * axis
+    return values[(*lead, slice(None, -1))], values[(*lead, slice(1, None))]
+
+
+def blur(mask: Flags, rounds: int = 1) -> Indices:
+    """Blur a mask with weights 1, 2, 1 along each axis, in whole numbers from 0 to `BLURRED_FULL` (in 3D)."""
+    values = np.pad(mask.view(np.uint8), rounds, mode="edge")
+    for done in range(rounds):
+        values = values.astype(np.uint16) if done == 1 else values
+        for axis in np.repeat(range(mask.ndim), 2).tolist():
+            values = np.add(*neighbours(values, axis))
+        if done:
+            values += BLURRED_FULL // 2
+            values //= BLURRED_FULL
+    return values
+
+
+def dilate(mask: Flags, axes: tuple[int, ...] = (0, 1, 2)) -> Flags:
+    """Grow a mask by one voxel along each of the axes in turn. Shifted views are 30 times as fast as `ndimage`."""
+    for axis in axes:
+        (before, after), mask = neighbours(mask, axis), mask.copy()
+        grown_before, grown_after = neighbours(mask, axis)
+        grown_before |= after
+        grown_after |= before
+    return mask
 
 
 def grown(mask: Flags, steps: int) -> Flags:

@@ -12,15 +12,14 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges2D, vtkFlyingEdges3D
 
-from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.arrays import Box, Flags, Floats, Indices
 from cranioshape.geometry.lookup import linear
+from cranioshape.geometry.morphology import neighbours
 from cranioshape.geometry.polydata import from_polydata
 from cranioshape.geometry.surface import Surface, unit
 from cranioshape.threads import blocks, on_cores
 
-Box = tuple[slice, ...]
 Look = Callable[[Floats, Floats], Floats]
-BLURRED_FULL = 64
 _SAMPLES_AT_ONCE = 50_000
 
 
@@ -236,6 +235,11 @@ class Volume:
         points, sections = map(np.concatenate, zip(*on_cores(on_lines, range(3)), strict=True))
         return points, sections
 
+    def surface_of(self, inside: Flags) -> Surface:
+        """The closed surface of some voxels, placed between voxels by this field of distances in mm."""
+        size = np.abs(self.values).clip(0.01, 1.0)  # off zero, so that no two vertices coincide
+        return Volume(np.negative(size, where=~inside, out=size), self.grid).pad(-1.0).isosurface(0)
+
     def isosurface(self, level: float) -> Surface:
         """The surface around the values above `level`. It is open where they touch the grid's border."""
         values = np.ascontiguousarray(self.values)
@@ -252,42 +256,3 @@ class Volume:
         steps = self.grid.steps[::-1]
         placed = surface.moved_to(surface.points[:, : values.ndim] @ steps + self.grid.origin)
         return placed if np.linalg.det(steps) > 0 else placed.flipped()
-
-
-def bounding_box(mask: Flags, margin: int = 0) -> Box:
-    """The smallest box that holds a non-empty 3D mask, widened by `margin` voxels where the array allows."""
-    plane = np.asarray(mask.any(axis=0))
-    used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
-    return tuple(
-        slice(max(int(index[0]) - margin, 0), min(int(index[-1]) + 1 + margin, size))
-        for index, size in zip(used, mask.shape, strict=True)
-    )
-
-
-def neighbours(values: Floats, axis: int) -> tuple[Floats, Floats]:
-    """Two views of an array, shifted by one voxel against each other along an axis."""
-    lead = (slice(None),) * axis
-    return values[(*lead, slice(None, -1))], values[(*lead, slice(1, None))]
-
-
-def blur(mask: Flags, rounds: int = 1) -> Indices:
-    """Blur a mask with weights 1, 2, 1 along each axis, in whole numbers from 0 to `BLURRED_FULL` (in 3D)."""
-    values = np.pad(mask.view(np.uint8), rounds, mode="edge")
-    for done in range(rounds):
-        values = values.astype(np.uint16) if done == 1 else values
-        for axis in np.repeat(range(mask.ndim), 2).tolist():
-            values = np.add(*neighbours(values, axis))
-        if done:
-            values += BLURRED_FULL // 2
-            values //= BLURRED_FULL
-    return values
-
-
-def dilate(mask: Flags, axes: tuple[int, ...] = (0, 1, 2)) -> Flags:
-    """Grow a mask by one voxel along each of the axes in turn. Shifted views are 30 times as fast as `ndimage`."""
-    for axis in axes:
-        (before, after), mask = neighbours(mask, axis), mask.copy()
-        grown_before, grown_after = neighbours(mask, axis)
-        grown_before |= after
-        grown_after |= before
-    return mask

@@ -81,7 +81,8 @@ class BSpline(Kernel):
         # Component by component: scipy multiplies by three vectors faster than by one matrix of three columns.
         def coefficients(pulls: Floats) -> Floats:
             forces = (variance * pulls).astype(precision) * directions.T
-            return sum(on_cores(lambda piece: np.array([piece[1].T @ each for each in forces[:, piece[0]]]), pieces))
+            sums = on_cores(lambda piece: np.array([piece[1].T @ each for each in forces[:, piece[0]]]), pieces)
+            return reduce(np.add, sums)
 
         # In units of each observation's prior SD, which is the Jacobi preconditioner.
         unit = 1 / np.sqrt(self.sd**2 * (directions**2).sum(1) + seen.variances)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
-from cranioshape.geometry.morphology import pooled
+from cranioshape.geometry.morphology import blur, pooled
 from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot
-from cranioshape.geometry.volume import Grid, Volume, blur
+from cranioshape.geometry.volume import Grid, Volume
 
 _BLOCK_MM = 1.1
 _FAR_MM = 8.0  # from further off, many vertices are about as near, and a search among them all is slow

@@ -11,9 +11,10 @@ from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.samples import NO_PLANES, SKULL_SIZE_MM, Samples, grid_edges
 from cranioshape.fitting.target import Solid, Target
+from cranioshape.geometry.morphology import BLURRED_FULL, blur, bounding_box
 from cranioshape.geometry.slices import slanted_sides, widest_step
 from cranioshape.geometry.surface import Surface, single_sided
-from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize_open
 from cranioshape.head.clutter import Clutter
 from cranioshape.head.locate import HEAD_MM, head_box

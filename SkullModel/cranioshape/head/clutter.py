@@ -9,8 +9,8 @@ from scipy import ndimage
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.target import Solid
-from cranioshape.geometry.morphology import pooled
-from cranioshape.geometry.volume import Volume, dilate
+from cranioshape.geometry.morphology import dilate, pooled
+from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.threads import begun
 

@@ -13,8 +13,9 @@ from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.fitting.target import Solid
+from cranioshape.geometry.morphology import BLURRED_FULL, blur, bounding_box, dilate
 from cranioshape.geometry.surface import Surface, nearby_weights
-from cranioshape.geometry.volume import BLURRED_FULL, Grid, Volume, blur, bounding_box, dilate
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.head.bone import Bone
 from cranioshape.head.mould import THINNEST_MM, Mould, mould
 from cranioshape.head.part import Part
@@ -138,9 +139,7 @@ def _shells(candidate: Volume, by_bone: Flags, seeds: Floats) -> list[Surface]:
         values = np.minimum(piece.values, reach)
         keep = (values > 0) & free[box]
         free[box] &= ~dilate(keep)  # so that no other piece touches this one
-        # Values stay off zero, so that no two vertices of the mesh coincide.
-        size = np.abs(values, out=values).clip(0.01, 1.0, out=values)
-        surface = Volume(np.negative(size, where=~keep, out=size), piece.grid).pad(-1.0).isosurface(0)
+        surface = Volume(values, piece.grid).surface_of(keep)
         if len(surface.points):
             shells.append(surface.part(surface.largest_patch()))
     return shells

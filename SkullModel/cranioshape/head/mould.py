@@ -7,8 +7,9 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags, Floats, Indices
+from cranioshape.geometry.morphology import dilate
 from cranioshape.geometry.surface import Surface, dot, nearby_weights, unit
-from cranioshape.geometry.volume import Grid, Volume, dilate
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import THICKEST_WALL_MM, Anatomy
 from cranioshape.head.bone import Bone

@@ -16,6 +16,7 @@ from cranioshape.head.belief import Belief
 from cranioshape.head.part import Part
 from cranioshape.head.posterior import believe
 
+_ROOM_MM = 20.0
 _USUAL_MOVE = np.repeat([0.25, 8.0], 3)  # SD in radians and mm. It settles what the surface leaves free to slide
 _SCALES_MM = (8.0, 7.0, 6.0, 5.0, 4.0, 4.0, 3.0, 3.0, 2.5, 2.5, 2.0, 2.0)
 _SHIFTED_STARTS_MM = 6.0
@@ -89,9 +90,9 @@ def put_back(part: Part, piece: Samples, room: Flags, unseen: Flags | None = Non
     )
 
 
-def room_for(part: Part, piece: Samples, reach: float = 20.0) -> Flags:
+def room_for(part: Part, piece: Samples) -> Flags:
     """The vertices near a piece that show no bone of their own."""
-    distance, _ = cKDTree(piece.points).query(part.survey.fit.points, distance_upper_bound=reach)
+    distance, _ = cKDTree(piece.points).query(part.survey.fit.points, distance_upper_bound=_ROOM_MM)
     return np.isfinite(distance) & (part.survey.lost | np.isnan(part.survey.offsets))
 
 

@@ -9,7 +9,8 @@ from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.target import Solid
 from cranioshape.geometry.alignment import Pose
-from cranioshape.geometry.volume import Volume, bounding_box, dilate
+from cranioshape.geometry.morphology import bounding_box, dilate
+from cranioshape.geometry.volume import Volume
 from cranioshape.head.bone import Bone, target_of
 from cranioshape.head.clutter import Clutter
 from cranioshape.head.zones import FAR_MM, Zone

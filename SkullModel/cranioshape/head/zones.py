@@ -13,8 +13,9 @@ from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.errors import InputError
 from cranioshape.geometry.alignment import Pose
 from cranioshape.geometry.distance import enclosed, signed_distance
+from cranioshape.geometry.morphology import bounding_box
 from cranioshape.geometry.surface import Surface, dot, nearby_weights, tangents, unit
-from cranioshape.geometry.volume import Grid, Volume, bounding_box
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.edits import Mark, Outline, Resection
@@ -103,9 +104,9 @@ class Layout:
             )
         return self._through_wall(zone) if through_wall else zone
 
-    def nearest_to(self, vertices: Flags, reach: float = _TEETH_MM) -> Zone:
+    def nearest_to(self, vertices: Flags) -> Zone:
         """What lies nearer to these vertices than to any other."""
-        return self._near(vertices, reach, lambda points, _: np.full(len(points), FAR_MM))
+        return self._near(vertices, _TEETH_MM, lambda points, _: np.full(len(points), FAR_MM))
 
     @cached_property
     def _tree(self) -> cKDTree:

@@ -6,10 +6,10 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cranioshape.scene import worker
-from cranioshape.scene.choices import TextChoice, ValueChoice, whole_path
+from cranioshape.scene.choices import TextChoice, ValueChoice, absolute, whole_path
 from cranioshape.scene.explorer.logic import ExploreLogic
 from cranioshape.scene.job_logic import Progress
-from cranioshape.scene.learning import Built, File, LearningLogic, absolute
+from cranioshape.scene.learning import Built, File, LearningLogic
 
 
 class BuildLogic(LearningLogic):

@@ -1,6 +1,7 @@
 """What the user has chosen. It lives in the module's parameter node, so a saved scene keeps it."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,6 +66,10 @@ class Part:
 
     def __get__(self, nodes: Any, owner: type | None = None) -> Any:
         return self if nodes is None else getattr(nodes, self._anchor).GetNodeReference(self.role)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser().absolute()
 
 
 def whole_path(typed: str) -> Path | None:

@@ -7,6 +7,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cranioshape.scene import Node
+from cranioshape.scene.choices import absolute
 from cranioshape.scene.job_logic import JobLogic, Work
 
 
@@ -30,7 +31,7 @@ class Exporting(JobLogic[list[str]]):
 
     def _export(self, task: Callable[..., list[str]], archive: str, folder: Any, **arguments: Any) -> None:
         """The task finds the files' text under the name `archive`."""
-        files, destination = self._owner.shown.files, Path(folder).expanduser().absolute()
+        files, destination = self._owner.shown.files, absolute(folder)
 
         def write(place: Path) -> Iterator[None]:
             text = files.GetText()

@@ -12,10 +12,10 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from cranioshape.errors import InputError
+from cranioshape.progress import Progress
 from cranioshape.scene.jobs import Job, JobError
 
 POLL_SECONDS = 0.1
-type Progress = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
-from cranioshape.scene.choices import TextChoice, whole_path
+from cranioshape.scene.choices import TextChoice, absolute, whole_path
 from cranioshape.scene.job_logic import JobLogic, Work
 
 type File = str | os.PathLike[str]
@@ -31,10 +31,6 @@ class Built:
 
 def build_folder(output: Path) -> Path:
     return output.with_suffix(".build")
-
-
-def absolute(path: File) -> Path:
-    return Path(path).expanduser().absolute()
 
 
 class LearningLogic(JobLogic[Built]):

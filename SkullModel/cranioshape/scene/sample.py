@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import slicer
 from slicer.i18n import tr as _
 
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, looking
 
 if TYPE_CHECKING:
     from cranioshape.head.synthetic import SyntheticCase
@@ -40,7 +40,7 @@ def load_sample() -> tuple[Node, "SyntheticCase"]:
         sitk.WriteImage(case.defective, path)
         volume = slicer.modules.volumes.logic().AddArchetypeVolume(path, _("Synthetic skull"), 0)
     slicer.mrmlScene.RemoveNode(volume.GetStorageNode())  # its file has gone
-    display.show_in_slices(volume)
+    looking.show_in_slices(volume)
     return volume, case
 
 

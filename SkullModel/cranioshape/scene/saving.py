@@ -10,9 +10,9 @@ from slicer.i18n import tr as _
 OUR_FORMAT = "CranioShape (*.npz)"  # untranslated
 
 
-def save_with_dialogs(save: Callable[..., list[str]], parent: Any, question: str, *, needs_yes: bool = False) -> str:
+def save_with_dialogs(save: Callable[..., list[str]], parent: Any, question: str) -> str:
     """Save where the user says. Return a sentence on what was saved, or "" if the user gave up."""
-    folder, confirm = ask_where(parent, question, needs_yes=needs_yes)
+    folder, confirm = ask_where(parent, question, needs_yes=True)
     if not folder:
         return ""
     return _("Saved {names} in {folder}, as computed: edits made in Slicer are not included.").format(

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 import cranioshape
 from cranioshape.errors import InputError
 from cranioshape.scene import Node, worker
-from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice
+from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, absolute
 from cranioshape.scene.explorer.logic import ExploreLogic
 from cranioshape.scene.inputs import Input, Inputs
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
@@ -72,7 +72,7 @@ class SegmentLogic(JobLogic[Segmented]):
             self._retire_result()
             arguments = options | {
                 "source": Input.of(source),
-                "model": Path(model).expanduser().absolute() if model else None,
+                "model": absolute(model) if model else None,
                 "landmarks": placed_landmarks(landmarks) or None,
             }
             inputs = Inputs([arguments])

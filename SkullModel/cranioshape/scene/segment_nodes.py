@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
 from cranioshape.head.segments import SEGMENTS
-from cranioshape.scene import Node, display, wording
+from cranioshape.scene import Node, colouring, display, looking, wording
 from cranioshape.scene.choices import Part
 
 BONES, UNCERTAINTY, AS_EDITED = "bones", "sd_mm", "segments"
@@ -88,14 +88,14 @@ class SegmentNodes:
             return
         display.set_visible(self.surface, view != AS_EDITED)
         if view == UNCERTAINTY:
-            display.colour_by(self.surface, "sd_mm", wording.marked(_("SD (mm)"), self.status))
+            colouring.colour_by(self.surface, "sd_mm", wording.marked(_("SD (mm)"), self.status))
         elif view == BONES:
             known = {each.value: (each.name, each.colour) for each in SEGMENTS}
             values = np.unique(display.point_array(self.surface, "segment")).tolist()
             names, colours = zip(
                 *(known.get(value, (_("unnamed bone"), display.BONE)) for value in values), strict=True
             )
-            display.colour_cells(self.surface, BONE_ARRAY, names, colours)  # a legend of them would be illegible
+            colouring.colour_cells(self.surface, BONE_ARRAY, names, colours)  # a legend of them would be illegible
 
     def hide(self) -> None:
         for node in self._displayed:
@@ -103,12 +103,12 @@ class SegmentNodes:
 
     def bring_into_view(self) -> None:
         if self.scan:
-            display.show_in_slices(self.scan)
+            looking.show_in_slices(self.scan)
         if self.upright:
-            display.straighten_slices()
+            looking.straighten_slices()
         if self.surface:
-            display.look_at(self.surface, _FRONT_LEFT)
-            display.slice_through(display.centre_of(self.surface))
+            looking.look_at(self.surface, _FRONT_LEFT)
+            looking.slice_through(looking.centre_of(self.surface))
 
     def edit(self) -> None:
         open_editor(self.segmentation)

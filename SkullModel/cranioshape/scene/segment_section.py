@@ -6,7 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 from vtkmodules.vtkCommonCore import vtkCommand
 
-from cranioshape.scene import Node, display, wording
+from cranioshape.scene import Node, looking, wording
 from cranioshape.scene.landmarks import new_point_list, placed_landmarks, start_placing
 from cranioshape.scene.panel import Form, show_status
 from cranioshape.scene.progress import JobProgress
@@ -158,7 +158,7 @@ class SegmentSection(Form):
     def _on_table(self) -> None:
         with self.acting():
             if result := self.logic.shown:
-                display.show_table(result.table)
+                looking.show_table(result.table)
 
     def _on_save(self) -> None:
         with self.acting():
@@ -167,4 +167,4 @@ class SegmentSection(Form):
                 question = (
                     "\n\n".join([wording.EDITED, _("Save the files without the edits?")]) if result.edited else ""
                 )
-                self._saved_note = save_with_dialogs(result.save, self.ui.result, question, needs_yes=True)
+                self._saved_note = save_with_dialogs(result.save, self.ui.result, question)

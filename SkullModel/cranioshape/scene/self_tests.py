@@ -19,6 +19,7 @@ _CENTRE_TOLERANCE_MM = 5.0  # far above the method's error, and far below a mirr
 
 
 def check_model(logic: ModelLogic) -> None:
+    logic.moduleName += "SelfTest"  # a parameter node of its own, so that the user's skull and pins stay
     mean = slicer.util.arrayFromModelPoints(logic.open()).copy()
     nasion = mean[logic.model.landmarks["nasion"].vertex]
     assert nasion[1] > mean[:, 1].mean(), "the skull does not face anterior"
@@ -29,9 +30,11 @@ def check_model(logic: ModelLogic) -> None:
     free, pinned = logic.pins.remaining_mm()
     assert pinned < free, "a pin does not lower the variability"
     logic.pins.unpin()
+    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
 def check_segmentation(logic: SegmentLogic) -> None:
+    logic.moduleName += "SelfTest"
     result = logic.segment(_synthetic_skull()[0])
     assert result.status == "ok", result.report["message"]
     assert [hole["side"] for hole in result.report["defects"]] == ["left"], "the defect was not left open"
@@ -49,6 +52,7 @@ def check_segmentation(logic: SegmentLogic) -> None:
     ]
     result.turn_upright(False)
     assert np.abs(heights).max() < _CENTRE_TOLERANCE_MM, "the Frankfort plane is not level"
+    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
 def check_reconstruction(logic: ReconstructLogic) -> None:

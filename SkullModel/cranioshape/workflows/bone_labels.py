@@ -18,7 +18,8 @@ _BONE = re.compile(
 )
 _OTHER = re.compile(
     r"skin|scalp|brain|soft|tissue|muscle|fat\b|air\b|airway|sinus|cavity|intracran|csf|ventric|eye|nerve|vessel|arter"
-    r"|vein|tumou?r|lesion|ha?ematoma|implant|plate|screw|mesh|hardware|metal|defect|hole|holder|table\b|background"
+    r"|vein|tumou?r|lesion|ha?ematoma|implant|plate|screw|mesh|hardware|metal|defect|(?<!w)hole|holder|table\b"
+    r"|background|craniectom|craniotom|cranioplast"
 )
 _UNNAMED = re.compile(r"(segment|label)?[ _-]*\d*")
 _MOST_NAMED, _ADVICE = 12, "Name those that are with --labels (labels= in Python)."

@@ -167,14 +167,10 @@ def _fit(
     if whole.joint is not None:
         below = replace(fitting, model=whole.joint.mandible, landmarks=lower)
         found = fit_mandible(whole.joint, fitted, below)
-        if found is None:
-            carried = fitted.pose.apply(whole.modes.instance(fitted.coefficients)[len(points) :])
-            points, jaw = np.concatenate([points, carried]), {"mandible": None}
-            warnings += ["No mandible was found, so the landmarks on it had no effect."] * bool(len(lower))
-        else:
-            found = found if bandwidth is None else below.locally(found, bandwidth)
-            points, parts = np.concatenate([points, found.points]), [*parts, (below, found)]
-            jaw = {"mandible": {"coefficients": found.coefficients.tolist(), "pose": describe_pose(found.pose)}}
+        if found is not None:
+            parts.append((below, found := found if bandwidth is None else below.locally(found, bandwidth)))
+        points, jaw = _with_mandible(whole, fitted, found)
+        warnings += ["No mandible was found, so the landmarks on it had no effect."] * bool(len(lower) and not found)
 
     report = summed_up(
         assess_surface(fitting.term(), fitted, mean.size, pose == "fixed" or pairs.fix_the_pose),
@@ -197,6 +193,15 @@ def _fit(
     tell(1.0, "Done")
     inputs = files_among(target, source, *landmarks)
     return ModelFit(whole.mean.moved_to(points), fitted.coefficients, fitted.pose, report, inputs), whole, parts
+
+
+def _with_mandible(whole: ShapeModel, cranium: Fit, mandible: Fit | None) -> tuple[Floats, dict[str, Any]]:
+    """The whole skull's points, and the report's entry. A mandible that was not found follows the cranium."""
+    if mandible is None:
+        carried = whole.modes.instance(cranium.coefficients)[len(cranium.points) :]
+        return np.concatenate([cranium.points, cranium.pose.apply(carried)]), {"mandible": None}
+    entry = {"coefficients": mandible.coefficients.tolist(), "pose": describe_pose(mandible.pose)}
+    return np.concatenate([cranium.points, mandible.points]), {"mandible": entry}
 
 
 def _by_part(whole: ShapeModel, pairs: LandmarkPairs) -> tuple[LandmarkPairs, LandmarkPairs]:

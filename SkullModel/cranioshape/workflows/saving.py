@@ -35,10 +35,11 @@ def save_result(
         files = {name: finished() for name, finished in digests.items()}
         path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
 
+    folder = Path(folder).expanduser()
     names = with_earlier(folder, [*writers, REPORT])
-    check_destination(Path(folder), names, inputs)
+    check_destination(folder, names, inputs)
     digesting = {name: write and partial(and_digest, write) for name, write in writers.items()}
-    write_together(Path(folder), {**dict.fromkeys(names), **digesting, REPORT: write_report})
+    write_together(folder, {**dict.fromkeys(names), **digesting, REPORT: write_report})
 
 
 def with_earlier(folder: str | os.PathLike[str], names: Collection[str]) -> list[str]:

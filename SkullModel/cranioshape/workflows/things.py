@@ -13,9 +13,10 @@ from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.fitting.intensity import Pyramid
 from cranioshape.fitting.samples import grid_edges
+from cranioshape.geometry.morphology import blur, bounding_box
 from cranioshape.geometry.slices import slanted_sides
 from cranioshape.geometry.surface import Surface
-from cranioshape.geometry.volume import Grid, Volume, blur, bounding_box
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.head.bone import BONE_HU
 from cranioshape.head.tissue import AIR_HU
 from cranioshape.workflows.inputs import Source, load_source

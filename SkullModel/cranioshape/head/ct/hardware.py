@@ -13,8 +13,8 @@ from cranioshape.fitting.matching import geman_mcclure_weight
 from cranioshape.fitting.registration import Fit
 from cranioshape.fitting.snapping import offset_smoothly
 from cranioshape.fitting.target import Solid
-from cranioshape.geometry.morphology import pieces_with, within
-from cranioshape.geometry.volume import Volume, bounding_box, dilate
+from cranioshape.geometry.morphology import bounding_box, dilate, pieces_with, within
+from cranioshape.geometry.volume import Volume
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone, target_of

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
-from cranioshape.geometry.morphology import grown, shrunk
-from cranioshape.geometry.volume import Volume, bounding_box, dilate
+from cranioshape.geometry.morphology import bounding_box, dilate, grown, shrunk
+from cranioshape.geometry.volume import Volume
 from cranioshape.geometry.voxelize import voxelize
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness

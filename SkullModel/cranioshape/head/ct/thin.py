@@ -3,7 +3,8 @@
 import numpy as np
 
 from cranioshape.arrays import Flags
-from cranioshape.geometry.volume import Grid, dilate
+from cranioshape.geometry.morphology import dilate
+from cranioshape.geometry.volume import Grid
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.blocks import Nearness
 from cranioshape.head.bone import Bone

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from cranioshape.arrays import Floats
 from cranioshape.geometry.surface import dot, spread, unit
+from cranioshape.gp.fields import in_blocks
 from cranioshape.head.design.fields import tree_of
 from cranioshape.head.design.patch import Patch
 from cranioshape.head.implant import Implant
@@ -18,7 +19,6 @@ _FOSSA_RADII_MM = np.array([45.0, 55.0, 50.0])  # sideways, from front to back, 
 _BULK_FADE_MM = 15.0
 _LEAST_BUMP = 0.3  # an implant that only grazes the fossa gets less than the full height
 _RIM_SITE_MM = 3.0
-_POINTS_AT_ONCE = 4000
 
 
 def flattened(implant: Implant, patch: Patch, depth: float) -> tuple[Implant, float]:
@@ -66,9 +66,11 @@ def _rim(patch: Patch) -> Floats:
 
 def _soft_distance(points: Floats, rim: Floats, power: int) -> Floats:
     """Tends to the least distance as the power grows, but has no crease where two parts of the rim are as near."""
-    blocks = np.array_split(points, len(points) // _POINTS_AT_ONCE + 1)
-    sums = [((1 / (cdist(block, rim, "sqeuclidean") + 1e-3)) ** (power // 2)).sum(1) for block in blocks]
-    return np.concatenate(sums) ** (-1 / power)
+
+    def summed(block: Floats) -> Floats:
+        return ((1 / (cdist(block, rim, "sqeuclidean") + 1e-3)) ** (power // 2)).sum(1)
+
+    return in_blocks(summed, points, len(rim)) ** (-1 / power)
 
 
 def _ease(share: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cranioshape.arrays import Floats
+from cranioshape.geometry.lookup import nearest
 from cranioshape.geometry.surface import Surface, tangents, unit
 from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
@@ -27,13 +28,10 @@ def way_out(shell: Surface, bone: Volume, preferred: Floats, *, only_outward: bo
     grid = Grid.around(shell.points, (shell.volume / (4 * _SAMPLES)) ** (1 / 3), 0.0)
     samples = rng.permutation(centres(voxelize(shell, grid), grid))[:_SAMPLES]
     samples += rng.uniform(-0.5, 0.5, samples.shape) * grid.spacing  # or their lattice would beat with the scan's
-    solid = bone.pad(False)
-    starts = solid.grid.to_index(samples).astype(np.float32) + np.float32(0.5)
 
     def cost(way: Floats, count: int = _SAMPLES) -> float:
-        step = (way @ np.linalg.inv(solid.grid.steps)).astype(np.float32)
-        index = [(starts[:count, axis, None] + step[axis] * _STEPS_MM).astype(np.intp) for axis in range(3)]
-        hidden = solid.values.take(np.ravel_multi_index(index, solid.grid.shape, mode="clip")).any(1).mean()
+        ways = np.broadcast_to(way, samples[:count].shape)
+        hidden = bone.along(samples[:count], ways, _STEPS_MM, nearest).any(1).mean()
         right_angles = np.arccos(np.clip(way @ preferred, -1, 1)) / (np.pi / 2)
         return float(hidden + _TIE * np.sqrt(right_angles) + (only_outward and right_angles > 1))
 

@@ -11,7 +11,6 @@ from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
 
 FAR_MM = 1.0  # where a field levels off
-_OFF_ZERO_MM = 0.01  # so that no two vertices of a mesh coincide
 
 
 def grid_along(axis: Floats, points: Floats, spacing: float, margin: float) -> Grid:
@@ -66,9 +65,3 @@ def piece_volumes(mask: Flags, grid: Grid) -> tuple[Floats, Floats]:
     """The pieces of a mask, numbered from 1, and the volume of each in mm³. That of number 0 is zero."""
     pieces, count = ndimage.label(mask)
     return pieces, np.bincount(pieces[mask], minlength=count + 1) * grid.voxel_volume
-
-
-def mesh_of(field: Volume, inside: Flags) -> Surface:
-    """The closed surface of some of a field's voxels."""
-    size = np.abs(field.values).clip(_OFF_ZERO_MM, FAR_MM)
-    return Volume(np.negative(size, where=~inside, out=size), field.grid).pad(-FAR_MM).isosurface(0)

@@ -10,7 +10,7 @@ from cranioshape.geometry.surface import Surface, unit
 from cranioshape.geometry.volume import Volume
 from cranioshape.head.design.contour import flattened, temporal_bulk
 from cranioshape.head.design.direction import way_out
-from cranioshape.head.design.fields import FAR_MM, field_of, grid_along, mesh_of, piece_volumes, smoothed
+from cranioshape.head.design.fields import FAR_MM, field_of, grid_along, piece_volumes, smoothed
 from cranioshape.head.design.gauge import Gauge
 from cranioshape.head.design.holes import drilled, hole_axes
 from cranioshape.head.design.patch import Patch
@@ -78,12 +78,12 @@ def design_implant(implant: Implant, plan: Plan, skull: Skull, design: Design) -
 
     axes = np.empty((0, 2, 3))
     if vault and design.hole_diameter_mm:
-        points = mesh_of(field, field.values > 0).points
+        points = field.surface_of(field.values > 0).points
         rim = np.concatenate([patch.shell.points[patch.wall], points[Volume(room, body.grid).at(points) < _ON_WALL_MM]])
         axes = hole_axes(patch, gauge, rim, design.hole_spacing_mm, design.hole_margin_mm + design.hole_diameter_mm / 2)
         field = drilled(field, axes, design.hole_diameter_mm)
 
-    shell, others = _largest_shell(mesh_of(field, field.values > 0))
+    shell, others = _largest_shell(field.surface_of(field.values > 0))
     pieces += [volume for volume in others if volume > 0]
     voids = sum(volume < 0 for volume in others)
     direction = -out if slides else None

@@ -10,11 +10,11 @@ from scipy.spatial import ConvexHull
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.fitting.target import Solid
-from cranioshape.geometry.morphology import pooled
+from cranioshape.geometry.morphology import bounding_box, dilate, pooled
 from cranioshape.geometry.surface import Surface, spread
-from cranioshape.geometry.volume import Grid, Volume, bounding_box, dilate
+from cranioshape.geometry.volume import Grid, Volume
 from cranioshape.geometry.voxelize import voxelize
-from cranioshape.head.design.fields import around, centres, field_of, mesh_of, piece_volumes
+from cranioshape.head.design.fields import around, centres, field_of, piece_volumes
 from cranioshape.head.plan import Plan
 
 RESTORED_VOXEL_MM = 0.8  # about 40 MB of STL
@@ -110,7 +110,7 @@ def restored_surface(skull: Skull, shells: list[Surface]) -> Surface:
     kept[pieces[added & inside]] = True
     inside = kept[pieces]
     cavities, volumes = piece_volumes(~inside, grid)
-    return mesh_of(Volume(share - 0.5, grid), (volumes < _CELL_MM3)[cavities])
+    return Volume(share - 0.5, grid).surface_of((volumes < _CELL_MM3)[cavities])
 
 
 def restored_labels(skull: Skull, shells: dict[int, Surface], grid: Grid) -> Volume:

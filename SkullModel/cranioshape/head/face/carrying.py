@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from cranioshape.arrays import Floats, Indices
 from cranioshape.geometry.sampling import even_vertices
 from cranioshape.geometry.surface import Surface, dot, unit
+from cranioshape.gp.fields import in_blocks
 from cranioshape.gp.kernels import Matern, distances
 from cranioshape.gp.regression import Regression
 
@@ -42,8 +43,8 @@ class Ties:
         nodes, noise = skin.points[self.skin], (_NOISE_MM + _NOISE_PER_DEPTH * self.depth) ** 2
         weights = Regression(_covariance(nodes, nodes), (onto.points - skull.points)[self.bone], noise).weights
         points, nodes, weights = (each.astype(np.float32) for each in (skin.points, nodes, weights))
-        moves = [_covariance(block, nodes) @ weights for block in np.array_split(points, len(points) // 200 + 1)]
-        return skin.moved_to(skin.points + np.concatenate(moves))
+        moves = in_blocks(lambda block: _covariance(block, nodes) @ weights, points, 2 * len(nodes))
+        return skin.moved_to(skin.points + moves)
 
 
 def carried(skin: Surface, skull: Surface, onto: Surface) -> Surface:

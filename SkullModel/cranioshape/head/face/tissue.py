@@ -8,6 +8,7 @@ from cranioshape.gp.approximation import nystrom_modes
 from cranioshape.gp.kernels import Gaussian, distances
 from cranioshape.head.face.skin import Modes
 from cranioshape.model.shape import ShapeModel
+from cranioshape.threads import blocks
 
 # Shares of the variance of depth. They are estimates: the table has no correlations.
 BUILD_SHARE, _WIDE_SHARE = 0.55, 0.45
@@ -27,8 +28,8 @@ def tissue_modes(face: ShapeModel, depth_sd: Floats, free_sd: Floats, bone_sd: F
     sizes = {k: (sd / np.sqrt(1 + _BOTH_SIDES * k.of_distance(apart))).astype(np.float32) for k, sd in terms.items()}
 
     cross, half = np.zeros((len(points), len(nodes)), np.float32), np.flatnonzero(twin >= np.arange(len(twin)))
-    for block in np.array_split(half, len(half) // _IN_CACHE):
-        pair = np.stack([block, twin[block]])
+    for block in blocks(len(half), _IN_CACHE):
+        pair = np.stack([half[block], twin[half[block]]])
         gaps, total = distances(points[pair.ravel()], points[nodes]).reshape(*pair.shape, -1), np.float32(0)
         for kernel, size in sizes.items():
             own = kernel.of_distance(gaps)

@@ -45,9 +45,9 @@ def pressed_and_lifted(part: Part, surface: Surface, ct: Volume) -> tuple[Floats
 
 def _skin(ct: Volume, points: Floats, normals: Floats) -> Floats:
     """The height of the first open air along each normal; NaN if the scan ends first."""
-    lines = points[:, None] + _DEPTHS_MM[:, None] * normals[:, None]
-    air = (ct.at(lines) < AIR_HU) & ct.grid.holds(lines)
-    passed = np.cumsum(~air & ct.grid.holds(lines), axis=1)
+    scanned = ct.grid.holds(points[:, None] + _DEPTHS_MM[:, None] * normals[:, None])
+    air = (ct.along(points, normals, _DEPTHS_MM) < AIR_HU) & scanned
+    passed = np.cumsum(~air & scanned, axis=1)
     begins = np.less(passed[:, _OPEN_AIR_STEPS:] - passed[:, :-_OPEN_AIR_STEPS], _HOLDER_STEPS)
     begins &= (~air[:, :-1] & air[:, 1:] & np.roll(air, -4, axis=1)[:, 1:])[:, : 1 - _OPEN_AIR_STEPS]
     return np.where(begins.any(1), _DEPTHS_MM[begins.argmax(1)] + 0.25, np.nan)

@@ -45,7 +45,7 @@ class Scan:
 
     def along(self, points: Floats, directions: Floats) -> Floats:
         """Lines (n, 65) through points, with white matter at 1."""
-        values = self.image.at(points[:, None] + ALONG_MM[:, None] * directions[:, None])
+        values = self.image.along(points, directions, ALONG_MM)
         return (values - self.masks.floor) / self.masks.gain.at(points)[:, None]
 
     def voxel_along(self, directions: Floats) -> Floats:

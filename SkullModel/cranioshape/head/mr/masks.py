@@ -7,9 +7,18 @@ from scipy import ndimage
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.errors import InputError
-from cranioshape.geometry.morphology import closed, filled, grown, largest_piece, shrunk
+from cranioshape.geometry.morphology import (
+    BLURRED_FULL,
+    blur,
+    bounding_box,
+    closed,
+    filled,
+    grown,
+    largest_piece,
+    shrunk,
+)
 from cranioshape.geometry.surface import Surface
-from cranioshape.geometry.volume import BLURRED_FULL, Volume, blur, bounding_box
+from cranioshape.geometry.volume import Volume
 from cranioshape.head.bone import not_a_skull
 
 VOXEL_MM = 2.0

@@ -20,8 +20,8 @@ import cranioshape
 from cranioshape.arrays import Floats
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import LossWarning
-from cranioshape.scene import Node, display, wording
-from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, at_once
+from cranioshape.scene import Node, display, looking, wording
+from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, absolute, at_once
 from cranioshape.scene.explorer import markers, spectrum
 from cranioshape.scene.explorer.exploration import Exploration, Pin
 from cranioshape.scene.explorer.mesh import PLAIN_BONE, Mesh, in_ras
@@ -106,7 +106,7 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
 
     def open(self, path: str | os.PathLike[str] | None = None) -> Node:
         """Show the mean of a model file of any format in place of the present model. None gives the shipped one."""
-        file = "" if path is None else str(Path(path).expanduser().absolute())
+        file = "" if path is None else str(absolute(path))
         model = cranioshape.load_model(file or None)
         if self.chart:
             spectrum.remove_chart(self.chart)
@@ -119,7 +119,7 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
 
     def save(self, path: str | os.PathLike[str]) -> list[str]:
         """Write the chosen part, as pinned, in the format that the name says. Returns sentences on what it lacks."""
-        file, exploration = Path(path).expanduser().absolute(), self.exploration
+        file, exploration = absolute(path), self.exploration
         is_open = file.resolve() == Path(self.model_file).resolve()
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", LossWarning)
@@ -136,7 +136,7 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
             self.part, self._pins, self.jaw_degrees, self.first_slider = name or "", "[]", 0.0, 0
             self.show()
             self._restyle()
-        display.frame(self.skull, _FRONT_RIGHT_ABOVE if dimension == 3 else _ABOVE)
+        looking.frame(self.skull, _FRONT_RIGHT_ABOVE if dimension == 3 else _ABOVE)
         return self.skull
 
     def show(self, coefficients: Sequence[float] = ()) -> Node:
@@ -153,7 +153,7 @@ class ExploreLogic(ScriptedLoadableModuleLogic):
                 name = Path(self.model_file).name or _("Skull model")
                 self.skull = display.add_bone_model(_("{name} (synthetic)").format(name=name), polydata)
                 self._restyle()
-                display.frame(self.skull, _FRONT_RIGHT_ABOVE)
+                looking.frame(self.skull, _FRONT_RIGHT_ABOVE)
             self._mark(points)
         return self.skull
 

@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from cranioshape.arrays import Flags, Floats
 from cranioshape.io.conventions import RAS_TO_LPS
-from cranioshape.scene import Node, display, wording
+from cranioshape.scene import Node, colouring, wording
 from cranioshape.scene.explorer.exploration import Prior
 from cranioshape.scene.explorer.regions import BONES, REGIONS, Labels, labels_of
 
@@ -52,11 +52,12 @@ class Mesh:
     def colour(self, node: Node, view: str) -> None:
         if view == VARIABILITY:
             # The scale is the unpinned model's, so that pinning shows as a change of colour.
-            display.colour_by(node, _OUTSIDE_PINS, _("Variability (mm)"), float(self.prior.variability.max()))
+            colouring.colour_by(node, _OUTSIDE_PINS, _("Variability (mm)"), float(self.prior.variability.max()))
         elif view in self.labels:
-            display.colour_by_name(node, view, _TITLES[view], [wording.spelt(name) for name in self.labels[view].names])
+            names = [wording.spelt(name) for name in self.labels[view].names]
+            colouring.colour_by_name(node, view, _TITLES[view], names)
         else:
-            display.colour_as_bone(node)
+            colouring.colour_as_bone(node)
 
     @cached_property
     def _template(self) -> vtkPolyData:

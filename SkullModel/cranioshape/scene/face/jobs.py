@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
-from cranioshape.scene.choices import TextChoice, whole_path
+from cranioshape.scene.choices import TextChoice, absolute, whole_path
 from cranioshape.scene.exporting import Exporting
 from cranioshape.scene.face import tasks
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
-from cranioshape.scene.learning import Built, File, LearningLogic, absolute
+from cranioshape.scene.learning import Built, File, LearningLogic
 
 if TYPE_CHECKING:
     from cranioshape.scene.face.logic import FaceLogic

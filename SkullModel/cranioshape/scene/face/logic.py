@@ -13,9 +13,9 @@ from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, looking
 from cranioshape.scene.attachments import hold
-from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, at_once, whole_path
+from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, absolute, at_once, whole_path
 from cranioshape.scene.face import tasks
 from cranioshape.scene.face.jobs import DownloadLogic, ExportLogic, TrainLogic
 from cranioshape.scene.face.known import Known
@@ -83,7 +83,7 @@ class FaceLogic(JobLogic[FaceNodes]):
         with at_once(self.getParameterNode()):
             self.choose_source(source)
             self.segment_id, self.modality, self.landmarks = segment_id or "", modality or "", landmarks
-            self.predictor, self.prior = (str(Path(p).expanduser().absolute()) if p else "" for p in (predictor, prior))
+            self.predictor, self.prior = (str(absolute(p)) if p else "" for p in (predictor, prior))
         self.start()
         return self.wait(progress)
 
@@ -143,8 +143,10 @@ class FaceLogic(JobLogic[FaceNodes]):
     @property
     def is_out_of_date(self) -> bool:
         """Whether the choices, or the input's content, are no longer those of the shown face."""
-        if not (nodes := self.shown) or not self.source:
+        if not (nodes := self.shown):
             return False
+        if not self.source:  # a reconstruction's nodes go when it is updated
+            return "result" in nodes.origin["state"]
         with suppress(InputError):
             return nodes.source is not self.source or nodes.origin["state"] != state_of(self)
         return True
@@ -197,7 +199,7 @@ class FaceLogic(JobLogic[FaceNodes]):
             self.redraw()
         if not is_update:
             if source.IsA("vtkMRMLScalarVolumeNode") and source.GetScene():
-                display.show_in_slices(source)
+                looking.show_in_slices(source)
             self._bring_into_view()
         return nodes
 
@@ -205,6 +207,6 @@ class FaceLogic(JobLogic[FaceNodes]):
         if nodes := self.shown:
             front = np.array([0, -1.0, 0])
             if self.view == GALLERY and nodes.gallery:
-                display.frame(nodes.gallery, RAS_TO_LPS * front)
+                looking.frame(nodes.gallery, RAS_TO_LPS * front)
             else:
-                display.frame(nodes.skin, RAS_TO_LPS * self.widest.upright.inverse().turn(front))
+                looking.frame(nodes.skin, RAS_TO_LPS * self.widest.upright.inverse().turn(front))

@@ -15,7 +15,7 @@ from vtkmodules.vtkFiltersCore import vtkTubeFilter
 
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, colouring, display
 from cranioshape.scene.choices import Part, at_once
 from cranioshape.scene.explorer.markers import add_markers
 from cranioshape.scene.wording import marked
@@ -114,9 +114,9 @@ class FaceNodes:
         self.skin.GetDisplayNode().SetBackfaceCulling(transparency > 0)
         if view in _LEGENDS:
             top = float(widest.point_arrays[SD].max()) if view == SD else _DEEPEST_ON_SCALE_MM
-            display.colour_by(self.skin, view, marked(_LEGENDS[view], widest.status), top)
+            colouring.colour_by(self.skin, view, marked(_LEGENDS[view], widest.status), top)
         else:
-            display.colour_as_bone(self.skin)
+            colouring.colour_as_bone(self.skin)
 
     def hide(self) -> None:
         for node in filter(None, (self.skin, self.skull, self.pegs, self.labels, self.gallery)):

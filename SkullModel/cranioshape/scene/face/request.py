@@ -36,7 +36,8 @@ def request_of(logic: "FaceLogic") -> tuple[Callable[..., None], dict[str, Any],
 
 def state_of(logic: "FaceLogic") -> dict[str, str]:
     content = fingerprint_of(Input.of(logic.source, logic.chosen_segment))
-    return {"input": content, "options": digest([logic.predictor, logic.prior, _options(logic)])}
+    state = {"input": content, "options": digest([logic.predictor, logic.prior, _options(logic)])}
+    return state | ({"result": "yes"} if logic.source and is_result(logic.source) else {})
 
 
 def _options(logic: "FaceLogic") -> dict[str, Any]:

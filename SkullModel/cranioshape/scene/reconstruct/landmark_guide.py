@@ -75,9 +75,11 @@ class Guide:
     def matched(self, placed: list[Landmark]) -> dict[str, str | None]:
         """For each label, the model's name that it stands for, or None."""
         from cranioshape.fitting.landmarks import pair_labels
+        from cranioshape.head.abbreviations import spelt_out
 
         labels = [label for label, _position in placed]
-        paired = {place: self.names[number] for number, place in pair_labels(self.names, labels)}
+        pairs = pair_labels(self.names, [spelt_out(label, self.names) for label in labels])
+        paired = {place: self.names[number] for number, place in pairs}
         return {label: paired.get(place) for place, label in enumerate(labels)}
 
     def meaning(self, name: str) -> str:

@@ -8,8 +8,8 @@ from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
 from cranioshape.head.design.settings import Design
-from cranioshape.scene import Node, display
-from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, at_once
+from cranioshape.scene import Node, looking
+from cranioshape.scene.choices import NodeChoice, TextChoice, ValueChoice, absolute, at_once
 from cranioshape.scene.fingerprints import digest
 from cranioshape.scene.inputs import Input
 from cranioshape.scene.job_logic import JobLogic, Progress, Work
@@ -81,7 +81,7 @@ class ReconstructLogic(JobLogic[ResultNodes]):
             self.choose_source(source)
             self._forget_patient()
             self.segment_id, self.landmarks, self.modality = segment_id or "", landmarks, modality or ""
-            self.model_file = str(Path(model).expanduser().absolute()) if model else ""
+            self.model_file = str(absolute(model)) if model else ""
             self.beyond_scan, self.fragment, self.move_stumps = beyond_scan, fragment, move_stumps
             self.with_maps = self.with_design = False
         return self.update(progress)
@@ -217,7 +217,7 @@ class ReconstructLogic(JobLogic[ResultNodes]):
             self.choose_view(self._first_view(result, seen, state["design"] != seen_state.get("design")))
         if not earlier:  # an update leaves the views where the user has put them
             if scan is source:
-                display.show_in_slices(source)
+                looking.show_in_slices(source)
             result.bring_into_view()
         return result
 

@@ -103,6 +103,7 @@ class Marks:
     def clear(self) -> None:
         self._keep([])
         self.first_plane = self.second_plane = None
+        self.margin_mm = 0.0
 
     def draw_curve(self, kind: str) -> None:
         """Make clicks draw a new mark, until a right click."""

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, colouring, display, looking
 from cranioshape.scene.choices import Part
 from cranioshape.scene.fingerprints import digest, fingerprint_of
 from cranioshape.scene.inputs import Input
@@ -123,17 +123,17 @@ class ResultNodes:
         if coloured:
             self._colour(coloured, view)
         else:
-            display.colour_as_bone(self.skull)
+            colouring.colour_as_bone(self.skull)
 
     def bring_into_view(self) -> None:
         """Turn the views to the largest implant, or else to the first piece that moves."""
         report = self.report
         if not (found := sorted(report["defects"], key=lambda each: -each["area_cm2"]) + report["fragments"]):
-            display.look_at(self.skull)
+            looking.look_at(self.skull)
             return
         point = RAS_TO_LPS * found[0].get("point_lps_mm", found[0]["centre_lps_mm"])
-        display.look_at(self.skull, point - display.centre_of(self.skull))
-        display.slice_through(point)
+        looking.look_at(self.skull, point - looking.centre_of(self.skull))
+        looking.slice_through(point)
 
     def hide(self) -> None:
         for node in self.nodes:
@@ -159,7 +159,7 @@ class ResultNodes:
         if view in views.UNCERTAINTIES:
             largest = float(max(array.max() for array in arrays))
             for model in models:
-                display.colour_by(model, view, marked(views.UNCERTAINTIES[view], status), largest)
+                colouring.colour_by(model, view, marked(views.UNCERTAINTIES[view], status), largest)
         else:
             sizes = [np.abs(array[np.isfinite(array)]) for array in arrays]
             largest = max(
@@ -167,9 +167,9 @@ class ResultNodes:
             )
             title, signed = marked(views.MAPS[view].legend, status), views.MAPS[view].signed
             for model in models:
-                display.colour_by_map(model, view, title, largest, signed=signed)
+                colouring.colour_by_map(model, view, title, largest, signed=signed)
         for model in models[1:]:
-            display.hide_legend(model)
+            colouring.hide_legend(model)
 
 
 def is_result(node: Node) -> bool:

@@ -14,7 +14,7 @@ import cranioshape
 from cranioshape.arrays import Flags
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import RAS_TO_LPS
-from cranioshape.scene import Node, display
+from cranioshape.scene import Node, colouring, display
 from cranioshape.scene.choices import NodeChoice, ValueChoice, at_once
 from cranioshape.scene.explorer.markers import add_markers
 from cranioshape.scene.fingerprints import digest
@@ -47,7 +47,7 @@ class Shaping:
     @property
     def placed(self) -> list[Landmark]:
         """In LPS, under labels that no landmark has, whatever the user calls them."""
-        label = _("{label} (surface point {number})")
+        label = _("{label}, surface point {number}")
         found = enumerate(placed_landmarks(self.points), 1)
         return [(label.format(label=name, number=number), position) for number, (name, position) in found]
 
@@ -137,7 +137,7 @@ class Shaping:
             live.SetAndObservePolyData(display.smooth_shaded(mesh))
             # The scale is that without the points, so that they show as a change of colour.
             title = marked(views.UNCERTAINTIES[views.VARIABILITY], result.status)
-            display.colour_by(live, views.VARIABILITY, title, float(prior.variability_mm[kept].max()))
+            colouring.colour_by(live, views.VARIABILITY, title, float(prior.variability_mm[kept].max()))
         if self.with_envelope:
             envelope = result.envelope or self._add_model(ResultNodes.envelope.role, _("{scan} 95 % envelope"))
             envelope.SetAndObservePolyData(display.in_scene([each.part(kept) for each in posterior.envelope()]))

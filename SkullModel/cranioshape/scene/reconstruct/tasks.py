@@ -39,7 +39,10 @@ def reconstructed(
         for kind, named in marks.items()
     }
     if resection:
-        regions["replace"]["resection"] = cranioshape.Resection(*resection[0], margin_mm=resection[1])
+        name = "resection"
+        while name in regions["replace"]:  # a mark of the user's
+            name += " by planes"
+        regions["replace"][name] = cranioshape.Resection(*resection[0], margin_mm=resection[1])
     return cranioshape.reconstruct(read_tagged(source, tags), progress=progress, **regions, **options)
 
 

@@ -8,8 +8,8 @@ import SimpleITK as sitk
 from scipy.spatial import cKDTree
 
 from cranioshape.arrays import Flags
+from cranioshape.geometry.morphology import bounding_box
 from cranioshape.geometry.surface import join
-from cranioshape.geometry.volume import bounding_box
 from cranioshape.head.plan import Plan
 from cranioshape.head.prediction import Prediction
 from cranioshape.head.segments import SEGMENTS
