@@ -75,8 +75,8 @@ def test_an_empty_input_is_refused_in_the_panel(panel):
 
 
 def test_the_guide_reads_labels_as_the_worker_does_and_a_surface_point_has_none(panel):
-    panel.logic.shaping.add_point([0.0, 0.0, 80.0])
-    panel.logic.shaping.points.SetNthControlPointLabel(0, "bregma")
+    panel.logic.shaping.points = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    panel.logic.shaping.points.AddControlPoint([0.0, 0.0, 80.0], "bregma")
     list((guide := Guide()).load())
     matched = guide.matched([("ZyL", (0, 0, 0)), *panel.logic.shaping.placed])
     assert list(matched.values()) == ["zygion_left", None]

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from cranioshape.arrays import Box, Flags, Floats, Indices
+from cranioshape.threads import blocks, on_cores
 
 BLURRED_FULL = 64
+_VOXELS_AT_ONCE = 2_000_000
 
 
 def bounding_box(mask: Flags, margin: int = 0) -> Box:
@@ -29,15 +31,20 @@ def neighbours(values: Floats, axis: int) -> tuple[Floats, Floats]:
 
 def blur(mask: Flags, rounds: int = 1) -> Indices:
     """Blur a mask with weights 1, 2, 1 along each axis, in whole numbers from 0 to `BLURRED_FULL` (in 3D)."""
-    values = np.pad(mask.view(np.uint8), rounds, mode="edge")
-    for done in range(rounds):
-        values = values.astype(np.uint16) if done == 1 else values
-        for axis in np.repeat(range(mask.ndim), 2).tolist():
-            values = np.add(*neighbours(values, axis))
-        if done:
-            values += BLURRED_FULL // 2
-            values //= BLURRED_FULL
-    return values
+    padded = np.pad(mask.view(np.uint8), rounds, mode="edge")
+
+    def blurred(slab: slice) -> Indices:
+        values = padded[slab.start : slab.stop + 2 * rounds]
+        for done in range(rounds):
+            values = values.astype(np.uint16) if done == 1 else values
+            for axis in np.repeat(range(mask.ndim), 2).tolist():
+                values = np.add(*neighbours(values, axis))
+            if done:
+                values += BLURRED_FULL // 2
+                values //= BLURRED_FULL
+        return values
+
+    return np.concatenate(on_cores(blurred, blocks(len(mask), max(_VOXELS_AT_ONCE / padded[0].size, 12 * rounds))))
 
 
 def dilate(mask: Flags, axes: tuple[int, ...] = (0, 1, 2)) -> Flags:

@@ -237,8 +237,11 @@ class Volume:
 
     def surface_of(self, inside: Flags) -> Surface:
         """The closed surface of some voxels, placed between voxels by this field of distances in mm."""
-        size = np.abs(self.values).clip(0.01, 1.0)  # off zero, so that no two vertices coincide
-        return Volume(np.negative(size, where=~inside, out=size), self.grid).pad(-1.0).isosurface(0)
+        padded = self.pad(-1.0)
+        size = padded.values[(slice(1, -1),) * inside.ndim]
+        np.abs(size, out=size).clip(0.01, 1.0, out=size)  # off zero, so that no two vertices coincide
+        np.negative(size, where=~inside, out=size)
+        return padded.isosurface(0)
 
     def isosurface(self, level: float) -> Surface:
         """The surface around the values above `level`. It is open where they touch the grid's border."""

@@ -26,7 +26,7 @@ def prediction_of(parts: list[Part], bone_sd: BoneSd) -> Prediction:
 def _predicted(part: Part, bone_sd: BoneSd) -> Prediction:
     belief, floor = believe(part, bone_sd)
     posterior, shape, lost = (
-        posterior_of(part, belief, floor, part.placed.only_named().points),
+        posterior_of(part, belief, floor, part.placed.only_named().points)[1](),
         belief.shape,
         part.survey.lost,
     )

@@ -167,5 +167,5 @@ def solid_from_mask(mask: Flags, grid: Grid) -> Solid:
     field, half = blur(mask), BLURRED_FULL // 2
     lowest = mask.view(np.uint8) * np.uint8(half + 2)
     np.maximum(field, lowest, out=field)
-    np.minimum(field, lowest + np.uint8(half - 1), out=field)
+    np.minimum(field, np.add(lowest, half - 1, out=lowest), out=field)
     return Solid(Volume(field, grid), half + 0.25, half / float(grid.spacing.mean()))

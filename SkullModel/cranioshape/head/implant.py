@@ -4,6 +4,7 @@ All of it is done in fields that are positive inside, on the input's own lattice
 are then cut from the same voxel edges, and cannot cross.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -47,9 +48,11 @@ class Implant:
     """The outer vertices of the bone's model that it covers."""
 
 
-def make_implants(part: Part, bone: Bone, posterior: Posterior, lattice: Grid) -> list[Implant]:
-    """One implant per opening. `lattice` is the input's grid, or one that extends it."""
-    anatomy, survey, surface = part.anatomy, part.survey, posterior.surface
+def make_implants(
+    part: Part, bone: Bone, surface: Surface, posterior: Callable[[], Posterior], lattice: Grid
+) -> list[Implant]:
+    """One implant per opening of a predicted `surface`. `lattice` is the input's grid, or one that extends it."""
+    anatomy, survey = part.anatomy, part.survey
     box = lattice.crop(lattice.box_around(surface.points[survey.lost], 7.0))
     fine = box.rescaled(1 / np.ceil(box.spacing / COARSEST_VOXEL_MM))
     form = mould(part, bone, surface, fine)
@@ -67,7 +70,7 @@ def make_implants(part: Part, bone: Bone, posterior: Posterior, lattice: Grid) -
         on_wall = anatomy.wall[under]
         site: Site = "vault" if on_wall.mean() > 0.5 or surface.areas[under] @ on_wall > _LEAST_WALL_MM2 else "face"
         site = "mandible" if part.name == "mandible" else site
-        implants.append(Implant(shell, outer, inner, *_spread(part, posterior, shell, outer, inner), site, under))
+        implants.append(Implant(shell, outer, inner, *_spread(part, posterior(), shell, outer, inner), site, under))
     return implants
 
 
@@ -135,8 +138,8 @@ def _shells(candidate: Volume, by_bone: Flags, seeds: Floats) -> list[Surface]:
         core = cores == label
         box = bounding_box(core, margin=6)
         piece = candidate.crop(box)
-        reach = blur(dilate(dilate(core[box])), 3) * np.float32(2 / BLURRED_FULL) - 1
-        values = np.minimum(piece.values, reach)
+        reach = blur(dilate(dilate(core[box])), 3) * np.float32(2 / BLURRED_FULL)
+        values = np.minimum(piece.values, np.subtract(reach, 1, out=reach), out=reach)
         keep = (values > 0) & free[box]
         free[box] &= ~dilate(keep)  # so that no other piece touches this one
         surface = Volume(values, piece.grid).surface_of(keep)

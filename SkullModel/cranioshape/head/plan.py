@@ -65,11 +65,11 @@ class Plan:
         for number, part in enumerate(parts):
             if part.survey.defects:
                 tell(number / len(parts), f"Predicting the {part.name}")
-                posterior = predict(part, bone.sd)
+                surface, posterior = predict(part, bone.sd)
                 tell((number + 0.5) / len(parts), "Making the implant")
-                lattice = _lattice(room, part, posterior, beyond_scan)
-                repairs.append(Repair(part, posterior, make_implants(part, room, posterior, lattice)))
-                surfaces[number] = posterior.surface
+                lattice = _lattice(room, part, surface, beyond_scan)
+                made, surfaces[number] = make_implants(part, room, surface, posterior, lattice), surface
+                repairs.append(Repair(part, posterior(), made))
         implants = sorted((each for repair in repairs for each in repair.implants), key=lambda each: -each.shell.volume)
         wanted = beyond_scan != "leave" or parts[0].unseen is not None
         completions = [completed(part, bone) for part in parts if wanted]
@@ -97,10 +97,10 @@ class Plan:
         return next(repair.part for repair in self.repairs if implant in repair.implants)
 
 
-def _lattice(bone: Bone, part: Part, posterior: Posterior, beyond_scan: BeyondScan) -> Grid:
+def _lattice(bone: Bone, part: Part, surface: Surface, beyond_scan: BeyondScan) -> Grid:
     """An implant may bulge beyond what is left of a mesh."""
     if bone.kind == "mesh" or beyond_scan == "implant":
-        return bone.grid.reaching(posterior.surface.points[part.survey.lost], 2.0)
+        return bone.grid.reaching(surface.points[part.survey.lost], 2.0)
     return bone.grid
 
 

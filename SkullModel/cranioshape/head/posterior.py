@@ -17,7 +17,8 @@ from cranioshape.head.survey import Survey
 from cranioshape.model.covariance import Probes
 from cranioshape.threads import begun
 
-MOST_OBSERVATIONS = 3000
+MOST_OBSERVATIONS = 1500, 3000  # for the largest defects and for others
+_MOST_PAIRS = 8e6  # of a lost vertex and an observation. In held-out skulls, more gained a large defect under 1 %
 SURFACE_NOISE_MM = 0.12  # of a thresholded surface about the smooth one, at voxels of about 0.5 mm
 MARGIN_RINGS = 3  # the posterior goes this far onto intact bone, so that the implant's surfaces run into it
 _RIM_REACH_MM, _FACE_SPACING_MM = 2.2, 3.0
@@ -41,7 +42,7 @@ class Posterior:
     surprises: Floats
 
 
-def predict(part: Part, bone_sd: BoneSd) -> Posterior:
+def predict(part: Part, bone_sd: BoneSd) -> tuple[Surface, Callable[[], Posterior]]:
     """The outer surface passes through those of the part's landmarks that lie over a defect."""
     return posterior_of(part, *believe(part, bone_sd), part.placed.points)
 
@@ -62,10 +63,10 @@ def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
     return belief.given(replace(rim, variances=rim.variances + common**2)), float(np.hypot(_noise(survey), common))
 
 
-def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> Posterior:
+def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> tuple[Surface, Callable[[], Posterior]]:
+    """The most probable surface at once, and a function that waits for all of the posterior."""
     anatomy, survey, shape, sites = part.anatomy, part.survey, belief.shape, belief.sites
     placed, scanned = _placed(anatomy, shape), belief.seen.sites[~survey.lost[belief.seen.sites]]
-    sliding = begun(lambda: sliding_variance(part, sites, scanned))
     guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
     used = survey.lost[guided.sites]  # intact bone needs no guide
     guided = guided[used]
@@ -74,12 +75,16 @@ def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> Po
     belief = belief.given(guided)
     surface = shape.moved_to(survey.fit.pose.apply(belief.surface(survey.offsets).points))
 
-    # Variance costs most and changes slowly, but for close to an observation.
-    to_seen, _ = cKDTree(placed[belief.seen.sites]).query(placed[sites])
-    some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
-    sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + floor**2), sites)
-    sd[sites] = np.hypot(sd, part.pose_sd)[sites]
-    return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, np.sqrt(sd**2 + sliding()), surprises)
+    def with_spread() -> Posterior:
+        # Variance costs most and changes slowly, but for close to an observation.
+        to_seen, _ = cKDTree(placed[belief.seen.sites]).query(placed[sites])
+        some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
+        sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + floor**2), sites)
+        sd[sites] = np.hypot(sd, part.pose_sd)[sites]
+        variability = np.sqrt(sd**2 + sliding_variance(part, sites, scanned))
+        return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, variability, surprises)
+
+    return surface, begun(with_spread)
 
 
 def _placed(anatomy: Anatomy, shape: Surface) -> Floats:
@@ -108,7 +113,8 @@ def _scanned(anatomy: Anatomy, survey: Survey, placed: Floats, to_lost: Floats, 
     spacing = np.select(zones, [1.0, 6.0, 10.0], np.where(anatomy.braincase, 20.0, 14.0))
     # The face and the jaw bend sharply, and their two sides of a crest are close together.
     spacing = np.where(~anatomy.braincase & zones[2], np.minimum(spacing, _FACE_SPACING_MM), spacing)[usable]
-    while len(sites := usable[spread(placed[usable], spacing)]) > MOST_OBSERVATIONS:
+    most = np.clip(_MOST_PAIRS / survey.lost.sum(), *MOST_OBSERVATIONS)
+    while len(sites := usable[spread(placed[usable], spacing)]) > most:
         spacing = spacing * 1.1
     values = dot(shape.points, shape.normals) + offsets
     return Observations(sites, shape.normals[sites], values[sites], variances[sites])
