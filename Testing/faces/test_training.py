@@ -42,6 +42,7 @@ def left_out_error(population, people, names=("age", "sex", "weight")):
     return np.linalg.norm(errors[:, front_of(population.face)], axis=2).mean()
 
 
+@pytest.mark.slow
 def test_it_improves_with_attributes_and_with_more_pairs(population, people):
     everyone = list(people.values())
     few, blind, many = (left_out_error(population, *each) for each in ([everyone[:8]], [everyone, ()], [everyone]))

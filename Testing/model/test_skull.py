@@ -110,6 +110,7 @@ def test_its_first_modes_neither_fold_nor_cross_the_tables(model, mode):
     assert craniometrics.flaws(model, model.mode(mode, 60))[1] < 0, "the check can fail"
 
 
+@pytest.mark.slow
 def test_a_fit_finds_an_open_jaw_and_carries_an_absent_one(skull, model):
     coefficients, count = np.random.default_rng(2).normal(size=skull.rank), len(model.mean.points)
     shape = skull.instance(coefficients, jaw_degrees=14)
