@@ -75,9 +75,22 @@ def test_any_block_of_vertices_gives_the_same_modes(rng):
     assert block.basis == pytest.approx(learner.modes(examples).basis[30:50], abs=1e-4)
 
 
+def with_mirror_images(table):
+    mirrored = table[:, ::-1] * np.float32([-1, 1, 1, -1, 1, 1, 1, 1])
+    return np.stack([table, mirrored], axis=1).reshape(-1, *table.shape[1:])
+
+
+def test_each_mode_is_even_or_odd_though_two_are_as_large(rng):
+    """Shapes that vary on one side alone give every even mode an odd one of its size."""
+    shapes = shapes_of(rng, 15) * (PLACES > 0)[:, None]
+    table = examples_of(shapes - shapes.mean(0), np.ones((15, len(PLACES)), bool)).table
+    basis = learned(Examples(with_mirror_images(table), mirrored=True)).basis
+    mirrored = basis[::-1] * np.array([-1, 1, 1])[:, None]
+    assert np.abs((basis * mirrored).sum((0, 1))) == pytest.approx((basis**2).sum((0, 1)), rel=1e-4)
+
+
 def test_mirrored_shapes_give_a_symmetric_covariance(rng):
-    table = examples_of(shapes_of(rng, 15), rng.uniform(-0.2, 1.5, (15, 1)) > PLACES).table
-    both = np.stack([table, table[:, ::-1] * np.float32([-1, 1, 1, -1, 1, 1, 1, 1])], axis=1).reshape(30, -1, 8)
+    both = with_mirror_images(examples_of(shapes_of(rng, 15), rng.uniform(-0.2, 1.5, (15, 1)) > PLACES).table)
     variances = learned(Examples(both, mirrored=True)).summed_variance()
     assert variances == pytest.approx(variances[::-1], rel=1e-2)
     variances = learned(replace(Examples(both), mirrored=False)).summed_variance()

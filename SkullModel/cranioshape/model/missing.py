@@ -67,6 +67,23 @@ class Examples:
             noise[1::2] = noise[::2, np.arange(len(self)) ^ 1]
         return noise
 
+    def principal(self, fields: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """The eigenvalues and eigenvectors of the Gram matrix of fields that are paired as the shapes, largest first.
+
+        Even and odd ones are found apart. Together, two of about the same size would mix, and a residual that gives
+        them different weights would then be no covariance.
+        """
+        gram = _gram(fields, weights)
+        if not self.mirrored:
+            values, vectors = np.linalg.eigh(gram)
+        else:
+            alike, across = gram[::2, ::2] + gram[1::2, 1::2], gram[::2, 1::2] + gram[1::2, ::2]
+            even, odd = (np.linalg.eigh((alike + sign * across) / 2) for sign in (1, -1))
+            values = np.concatenate([even[0], odd[0]])
+            vectors = np.hstack([np.kron(even[1], [[1], [1]]), np.kron(odd[1], [[1], [-1]])]) / np.sqrt(2)
+        order = np.argsort(-values)
+        return values[order], vectors[:, order]
+
 
 @dataclass(frozen=True, eq=False)
 class Factors:
@@ -80,8 +97,8 @@ class Factors:
         """`weights` (n,) say how much each vertex counts."""
         count, shares = len(examples), (weights / weights.sum()).astype(np.float32)
         rank = int(np.clip(count // _SHAPES_PER_FACTOR, 1, _MOST_FACTORS))
-        ways = np.linalg.eigh(_gram(examples.points - examples.points.mean(0), shares))[1]
-        factors = cls(ways[:, ::-1][:, :rank] * np.sqrt(count), np.zeros((count, rank, rank)))
+        ways = examples.principal(examples.points - examples.points.mean(0), shares)[1]
+        factors = cls(ways[:, :rank] * np.sqrt(count), np.zeros((count, rank, rank)))
         for _ in range(_ITERATIONS):
             factors = factors._expected(examples, factors.loadings(examples), shares)
         return factors
@@ -163,8 +180,8 @@ class Learner:
     @classmethod
     def of(cls, examples: Examples, weights: Floats, rank: int) -> Learner:
         factors = Factors.learn(examples, weights)
-        values, vectors = np.linalg.eigh(_gram(factors.columns(examples)[1], weights.astype(np.float32)))
-        kept = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1][:rank]
+        values, vectors = examples.principal(factors.columns(examples)[1], weights.astype(np.float32))
+        kept = np.flatnonzero(values > _NEGLIGIBLE * values[0])[:rank]
         return cls(factors, (vectors[:, kept] / np.sqrt(len(examples) - 1)).astype(np.float32))
 
     def modes(self, examples: Examples) -> LowRankProcess:
