@@ -19,9 +19,9 @@ PAGES = ROOT / "docs/benchmarks.md", ROOT / "docs/slicer.md"
 _TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 _WITH_WORK = (
     "segmentation", "segmentation_peers", "reconstruction", "speed", "craniofacial", "design", "faces",
-    "face_training", "completion", "building",
+    "face_training", "completion", "building", "large",
 )  # fmt: skip
-_ALONE = "arrivals", "large", "fitting", "anatomy", "scaling", "population"
+_ALONE = "arrivals", "fitting", "anatomy", "scaling", "population"
 
 
 def steps(work: Path) -> dict[str, list[object]]:
@@ -29,7 +29,7 @@ def steps(work: Path) -> dict[str, list[object]]:
     return {
         **{name: [core, f"{folder}/{name}.py", work] for name in _WITH_WORK},
         **{name: [core, f"{folder}/{name}.py"] for name in _ALONE},
-        "registration": [core, f"{folder}/registration.py", work, "--every", 2],
+        "registration": [core, f"{folder}/registration.py", work, "--every", 4],
         **{name: [scene, f"{folder}/{name}.py"] for name in ("panel", "startup")},
         "thesis": [core, "-m", "thesis", "docs/figures"],
         "screenshots": [scene, "-m", "host.screenshots"],

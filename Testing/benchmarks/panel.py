@@ -3,6 +3,7 @@
     PYTHONPATH=Testing python Testing/benchmarks/panel.py [MODEL] [--segment SCAN]
     PYTHONPATH=Testing python Testing/benchmarks/panel.py --reconstruct CT [--resample]
     PYTHONPATH=Testing python Testing/benchmarks/panel.py --face SCAN
+    PYTHONPATH=Testing python Testing/benchmarks/panel.py --whole FEATURE FILE...
 
 prints the table of docs/slicer.md. A time runs from the widget's signal until the mesh, its normals, the point lists
 and the panel are up to date. It leaves out rendering, which the host does in software.
@@ -11,6 +12,8 @@ With a scan, further rows say how long the Segment section holds the interface u
 With --reconstruct, each row is the longest time for which a step of SkullReconstruct keeps the event loop from
 turning. --resample first brings the CT to 512 x 512 x 250 voxels. That is done in another process, so that the
 panel has to import scipy itself.
+
+--whole prints the seconds from a feature's start until its result is in the scene, for large.py.
 """
 
 import argparse
@@ -18,6 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +30,13 @@ import vtk  # noqa: F401  (Slicer has loaded all of it by the time a panel opens
 from PySide6 import QtCore
 
 import cranioshape
+from cranioshape.geometry.polydata import to_polydata
 from host import Application, scenery, user
 from host.finder import module_scripts
 
 ROOT = Path(__file__).resolve().parents[2]
 MOVES = np.resize([1.0, 2.0, 3.0], 60)
+IN_LOGIC = {"segment": "segmenter.segment", "register": "registration.register", "face": "predict"}
 
 
 def row(name, action, values=MOVES):
@@ -157,6 +163,26 @@ def measure_face(app, file):
     row("Move the build's slider in the gallery", lambda sd: user.drag(known.buildSlider, sd))
 
 
+def measure_whole(app, feature, *files):
+    def node(file):
+        if file.endswith(".nrrd"):
+            return slicer.modules.volumes.logic().AddArchetypeVolume(file, "Scan", 0)
+        mesh = cranioshape.read_mesh(file)
+        return scenery.add_model("Mesh", to_polydata(mesh.moved_to(mesh.points * scenery.FLIP)))
+
+    def reconstruct(source):
+        logic.choose_source(source)
+        logic.update()
+
+    logic = app.open_panel(
+        {"reconstruct": "SkullReconstruct", "face": "FacePrediction"}.get(feature, "SkullModel")
+    ).logic
+    action = reconstruct if feature == "reconstruct" else attrgetter(IN_LOGIC[feature])(logic)
+    nodes, begun = list(map(node, files)), time.perf_counter()
+    action(*nodes)
+    print(time.perf_counter() - begun)
+
+
 RESAMPLE = """
 import sys, numpy as np, SimpleITK as sitk
 scan, size = sitk.ReadImage(sys.argv[1]), (512, 512, 250)
@@ -173,6 +199,7 @@ def main():
     parser.add_argument("--reconstruct", type=Path, metavar="CT")
     parser.add_argument("--face", type=Path, metavar="SCAN")
     parser.add_argument("--resample", action="store_true")
+    parser.add_argument("--whole", nargs="+", metavar=("FEATURE", "FILE"))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         app = Application(Path(scratch))
@@ -182,6 +209,8 @@ def main():
                 file = Path(scratch, "fine.nrrd")
                 subprocess.run([sys.executable, "-c", RESAMPLE, args.reconstruct, file], check=True)
             measure_reconstruction(app, file, Path(scratch))
+        elif args.whole:
+            measure_whole(app, *args.whole)
         elif args.face:
             measure_face(app, args.face)
         else:

@@ -19,13 +19,13 @@ import numpy as np
 from reconstruction import ROOT, SHARED, VALIDATION, cut_files, print_table
 
 
-def run(*arguments):
-    """Seconds, and the peak of resident memory in GB."""
+def run(*arguments, codes=(0,)):
+    """Seconds, and the peak of resident memory in GB. The process must end with one of the `codes`."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *arguments], cwd=ROOT / "SkullModel", stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} ended with {os.waitstatus_to_exitcode(status)}")
+    if (code := os.waitstatus_to_exitcode(status)) not in codes:
+        raise SystemExit(f"{arguments} ended with {code}")
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 

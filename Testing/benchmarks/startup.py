@@ -6,6 +6,7 @@ prints the table of docs/benchmarks.md. Each step is the first of its kind in a 
 """
 
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,8 @@ def start_and_open(name):
 def main():
     command = [sys.executable, "-m", "cranioshape", "--help"]
     times = {"`cranioshape --help`": [seconds(subprocess.check_output, command) for _ in range(RUNS)]}
+    # Slicer's bindings of Qt are ready before a module loads. PySide would make each class on its first use.
+    os.environ["PYSIDE6_OPTION_LAZY"] = "0"
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         for name in (script.stem for script in module_scripts(ROOT)):
             loading, opening = zip(*fresh.map(start_and_open, [name] * RUNS, 1), strict=True)

@@ -82,3 +82,14 @@ def test_a_terminal_shows_the_progress_bar(tmp_path):
     command = [sys.executable, "-m", "cranioshape", "demo", "-o", tmp_path]
     subprocess.run(command, cwd=ROOT / "SkullModel", stderr=terminal, stdout=subprocess.DEVNULL, check=True)
     assert b"Predicting the cranium" in os.read(reader, 10_000)
+
+
+def test_a_tilde_in_the_output_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/taken").touch()
+    code, _, err = run("segment", "absent.nrrd", "-o", "~/taken")
+    assert code == 2
+    assert f"{tmp_path / 'home/taken'} is not a folder" in err

@@ -21,6 +21,7 @@ def test_a_scan_in_the_wrong_unit_is_refused_before_it_is_resampled(run, tmp_pat
     assert (code, "--units um" in error, error.count("\n")) == (2, True, 1)
 
 
+@pytest.mark.slow
 def test_a_doubtful_result_is_written_and_exits_with_3(run, synthetic, tmp_path):
     small = sitk.Image(synthetic.defective)
     small.SetSpacing([0.78 * size for size in small.GetSpacing()])

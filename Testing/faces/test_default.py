@@ -93,6 +93,7 @@ def test_a_control_that_cannot_be_meant_is_refused(mean_face, control, words):
         control(mean_face)
 
 
+@pytest.mark.slow
 def test_a_reconstruction_without_a_jaw_gets_a_wider_band_there_and_a_jaw_alone_no_face(
     synthetic_result, skull, mean_face
 ):
@@ -109,6 +110,7 @@ def test_every_depth_that_is_fixed_is_met(mean_face):
         assert mean_face.with_depths({name: depth + 5}).depths[name] == pytest.approx(depth + 5, abs=0.8), name
 
 
+@pytest.mark.slow
 def test_upper_teeth_are_covered_though_there_is_no_mandible(model, skull):
     hull = ConvexHull(list(product([-6.0, 6], [-13, 3], [-6, 2])))
     box = cranioshape.Surface(hull.points, hull.simplices)

@@ -28,6 +28,7 @@ def kit(shared):
 
 
 @pytest.mark.filterwarnings("ignore:The modes in")
+@pytest.mark.slow
 def test_a_statismo_mask_in_another_frame_and_unit_follows_the_depths_and_keeps_off_the_bone(kit, skull, tmp_path):
     mask = kit.marginal(np.arange(6706)).truncated(40).moved(Pose(np.eye(3)[[1, 2, 0]], np.full(3, 1e5), 1000))
     cranioshape.save_model(tmp_path / "mask.h5", mask)

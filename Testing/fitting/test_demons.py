@@ -259,6 +259,7 @@ def test_folding_is_reported():
     assert any("folds" in warning for warning in report["warnings"])
 
 
+@pytest.mark.slow
 def test_the_statistical_regulariser_survives_a_missing_finger(shared):
     experiment = missing_finger(shared / "data")
     found = experiment.findings

@@ -192,7 +192,7 @@ def test_marks_and_the_case_label_do_not_pass_to_another_scan(panel, load):
     user.choose(panel.ui.sourceSelector, "one patient")
     user.unfold(panel.marks.ui.section)
     user.press(panel.marks.ui.curveButton)
-    logic.exporter.case = "A"
+    logic.exporter.case, logic.marks.margin_mm = "A", 5.0
     user.press(panel.ui.reconstructButton)
     assert "fewer than three points" in panel.ui.errorLabel.text
 
@@ -200,3 +200,4 @@ def test_marks_and_the_case_label_do_not_pass_to_another_scan(panel, load):
     assert (panel.marks.ui.section.text, logic.exporter.case) == ("Defects and marks (1 in use)", "A")
     user.choose(panel.ui.sourceSelector, "another")
     assert (panel.marks.ui.section.text, logic.exporter.case) == ("Defects and marks", "")
+    assert logic.marks.margin_mm == 0

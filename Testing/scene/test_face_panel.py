@@ -107,6 +107,8 @@ def test_a_reconstruction_is_an_input_and_another_person_starts_afresh(app, pane
     planner.logic.beyond_scan = "complete"
     predict(panel, result.patch)
     assert "In Skull Reconstruct" in panel.ui.errorLabel.text
+    slicer.mrmlScene.RemoveNode(result.patch)  # as an update of the reconstruction does
+    assert panel.logic.is_out_of_date
 
     assert predict(panel, bone(skull.mean, "other")).skin is not nodes.skin
     assert panel.logic.known.depths == {}

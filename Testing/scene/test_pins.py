@@ -7,7 +7,7 @@ import pytest
 import slicer
 
 import cranioshape
-from cranioshape.scene import display, looking
+from cranioshape.scene import display, looking, self_tests
 from host import scenery, user
 from host.scenery import FLIP, shown_lps
 
@@ -254,3 +254,15 @@ def test_the_console_is_told_what_is_wrong(panel, misuse, message):
         misuse(panel.logic.pins)
     assert panel.logic.ready
     assert panel.logic.pins.names == []
+
+
+def test_a_self_test_leaves_the_users_pins_and_no_parameter_node_even_if_it_fails(panel):
+    pin(panel, "landmark", "nasion")
+    before = panel.logic.pins.remaining_mm(), slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScriptedModuleNode")
+    self_tests.check_model(type(panel.logic)())
+    broken = type(panel.logic)()
+    broken.show = lambda *_, show=broken.show: show()
+    with pytest.raises(AssertionError, match="does not move"):
+        self_tests.check_model(broken)
+    after = panel.logic.pins.remaining_mm(), slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScriptedModuleNode")
+    assert after == before

@@ -114,6 +114,7 @@ def test_each_text_is_extracted_in_the_context_in_which_it_is_looked_up(extracte
     assert asked - offered == set()
 
 
+@pytest.mark.slow
 def test_a_translated_panel_shows_no_english_and_works(extracted, toy_file, tmp_path):
     """In a process of its own, since Slicer installs its translators before it imports the modules."""
     document = ElementTree.parse(extracted)

@@ -27,12 +27,14 @@ def test_conditioning_on_landmarks_shrinks_the_spectrum(found):
     assert f["variability at the tips, posterior"] < 0.2 < 5 < f["variability at the tips, prior"]
 
 
+@pytest.mark.slow
 def test_curvature_puts_corners_on_corners(found):
     f = found(warps.corners)
     assert max(f["outline, distance alone"], f["outline, with curvature"]) < 0.1
     assert f["corners, with curvature"] < 0.5 < 2 < f["corners, distance alone"]
 
 
+@pytest.mark.slow
 def test_different_kernels_give_one_shape_by_different_warps(found):
     f = found(warps.kernels)
     assert max(f["shapes differ by at most"], f["target missed by at most"]) < 0.2
@@ -51,12 +53,14 @@ def test_a_warp_and_its_inverse_cancel(found):
     assert max(f["largest residual"], f["largest residual, SimpleITK transform"]) < 0.3
 
 
+@pytest.mark.slow
 def test_a_learned_kernel_survives_a_missing_finger(found):
     f = found(warps.statistical_prior)
     assert max(f["lost finger, learned"], f["lost finger, both"]) < f["lost finger, generic"] / 3
     assert f["rest, both"] < 0.8 * f["rest, learned"]
 
 
+@pytest.mark.slow
 def test_the_robust_loss_survives_a_missing_finger(found):
     f = found(models.robust_loss)
     assert f["whole hand, geman-mcclure"] < f["whole hand, squared"] / 2
@@ -76,6 +80,7 @@ def test_local_beats_global_fitting(found):
     assert f["largest ratio"] < 0.8
 
 
+@pytest.mark.slow
 def test_the_bandwidth_trades_detail_for_noise(found):
     f = found(models.bandwidth)
     for narrow, wide in pairwise((20, 100, 1000)):

@@ -206,6 +206,7 @@ def test_a_turned_stump_is_put_back_unless_it_is_to_stay(plan, jaw):
     assert plan(swung, move_stumps=False).report["fragments"] == []
 
 
+@pytest.mark.slow
 def test_what_is_resected_from_a_stump_stays_gone_when_the_stump_is_put_back(plan, jaw):
     cut = cuts.jaw_segment(jaw.mask, jaw.at, "body", "right")
     swung, _, _ = cuts.with_stump_turned(cut, jaw.at, "right", 0)

@@ -148,6 +148,7 @@ def test_a_window_that_cuts_off_the_air_does_not_lower_the_threshold(frontal, wi
     assert (solid.field.values > solid.level).sum() == pytest.approx((values > 250).sum(), rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_box_of_raw_values_keeps_a_fragment_that_was_pushed_into_the_brain(frontal, skull):
     ct, first = frontal
     values, points = scans.values_of(ct), voxel_centres(ct)

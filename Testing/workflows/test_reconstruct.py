@@ -179,6 +179,7 @@ def test_a_strap_over_the_defect_does_not_lift_the_implant(synthetic, synthetic_
     assert dice(result.implant_mask, synthetic_result.implant_mask) > 0.95
 
 
+@pytest.mark.slow
 def test_the_face_of_a_shallow_saw_cut_is_not_taken_for_the_outer_table(complete, true_shape):
     way = np.array([0.48, 0.6, 0.64])
     cap = like(complete, voxel_centres(complete) @ way > on_vault(true_shape, way) @ way - 12) & complete
@@ -196,6 +197,7 @@ def test_noise_in_a_ct_leaves_no_pits(synthetic):
     assert np.abs((shell.normals * radial).sum(1))[central].min() > 0.8
 
 
+@pytest.mark.slow
 def test_a_click_on_the_scalp_makes_the_result_unreliable(synthetic, true_shape):
     result = reconstruct(synthetic.defective, landmarks=[("F-1", 1.1 * on_vault(true_shape, [0.75, -0.25, 0.6]))])
     assert result.status == "unreliable"

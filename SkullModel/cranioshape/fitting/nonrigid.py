@@ -31,11 +31,11 @@ from cranioshape.threads import begun
 
 Pair = SurfacePair | ImagePair
 
-RANK = 750
+RANK = 600
 _TOLERANCE = 1e-5  # fine modes hold next to none of the variance, and yet all of the detail
-_QUADRATURE_POINTS = 1500
+_QUADRATURE_POINTS = 1000
 _MOST_DENSE_CELLS = 350
-SITES, _MOST_SITES = {2: 1200, 3: 3500}, 100_000
+SITES, _MOST_SITES = {2: 1200, 3: 2400}, 50_000
 _DENSE_SITES = 24_000
 _FEWEST_MODES = 30
 _MOST_VOXELS = 1.5e6
@@ -76,9 +76,9 @@ def solve(
     coarse = Sum(tuple(term for term in process.kernel.terms if term not in fine))
     expansion = _expanded(coarse, layout.sites, landmarks, rank) if coarse.terms else None
     prior = _prior(process, expansion, with_landmarks(layout, landmarks)[0].points)
-    is_dense = expansion is not None and isinstance(pair, SurfacePair) and dimension == 3
+    in_space = isinstance(pair, SurfacePair) and dimension == 3
     # It does not depend on the fit, so it is made meanwhile.
-    dense = begun(partial(_dense_prior, pair, process, expansion, landmarks)) if is_dense else None
+    dense = begun(partial(_dense_prior, pair, process, expansion, landmarks)) if expansion and in_space else None
 
     tell(0.2)
     fit, start, pair = fit_modes(pair, layout, prior, landmarks, freedom, lambda: tell(0.3))
@@ -92,15 +92,15 @@ def solve(
     layouts = [begun(partial(_fine_layout, pair, kernel)) for kernel in fine]
     if expansion is not None and dense is not None:
         # One step at many more sites averages out the roughness of the surfaces.
-        seen, (sites, many) = _look(warp, pair.lay_out(_DENSE_SITES, size / 12), landmarks, size / 300)[1], dense()
+        layout, sites, many = dense()
+        seen = _look(warp, layout, landmarks, size / 300)[1]
         if len(seen):
             seen = replace(seen, sites=np.searchsorted(sites, seen.sites))
             design = many.design(seen.sites, seen.directions)
             warp = unmoved.plus(*expansion.levels(regress_weights(design, many.centred(seen), seen.variances)[0]))
-    rounds = 1 if isinstance(pair, SurfacePair) and dimension == 3 else 3
     for done, (kernel, laid_out) in enumerate(zip(fine, layouts, strict=True)):
         tell(0.7 + 0.3 * done / len(fine))
-        warp = _refined(warp, laid_out(), kernel, landmarks, rounds)
+        warp = _refined(warp, laid_out(), kernel, landmarks, 1 if in_space else 3)
     return Solution(warp, start, prior.rank, 0.0 if expansion is None else expansion.lost)
 
 
@@ -120,11 +120,11 @@ def _prior(process: GaussianProcess, expansion: Expansion | None, points: Floats
 
 def _dense_prior(
     pair: Pair, process: GaussianProcess, expansion: Expansion | None, landmarks: LandmarkPairs
-) -> tuple[Indices, Prior]:
-    """The probes of the dense layout that can be observed, and the prior over them."""
-    probes = with_landmarks(pair.lay_out(_DENSE_SITES, pair.size / 12), landmarks)[0]
+) -> tuple[Layout, Indices, Prior]:
+    """The dense layout, those of its probes that can be observed, and the prior over them."""
+    probes = with_landmarks(layout := pair.lay_out(_DENSE_SITES, pair.size / 12), landmarks)[0]
     sites = np.setdiff1d(np.arange(len(probes.points)), probes.cells[:, 1:], assume_unique=True)
-    return sites, _prior(process, expansion, probes.points[sites])
+    return layout, sites, _prior(process, expansion, probes.points[sites])
 
 
 def fit_modes(

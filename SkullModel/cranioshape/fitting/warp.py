@@ -18,7 +18,7 @@ from cranioshape.threads import blocks, on_cores
 
 _INVERSE_VOXELS = 0.01  # how closely a point's inverse must return to it
 _INVERSE_ROUNDS = 60
-_POINTS_AT_ONCE = 20_000
+_POINTS_AT_ONCE = 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +62,21 @@ class Warp:
         return self.pose.apply(points + self.field.at(points))
 
     def inverse(self, points: ArrayLike) -> Floats:
-        """Where points (n, d) of the target lie in the source, by the fixed point of `x = y - u(x)`.
+        """Where points (n, d) of the target lie in the source."""
+        goal = self.pose.inverse().apply(np.asarray(points, float))
+        return self._fixed_point(goal, goal.copy())
+
+    def _fixed_point(self, goal: Floats, found: Floats) -> Floats:
+        """Improve `found` (n, d) in place, until it is the x of `x = goal - u(x)`.
 
         A point whose step overshoots takes shorter ones, so that this converges under strong stretching too.
         """
-        goal = self.pose.inverse().apply(np.asarray(points, float))
-        found, close = goal.copy(), (_INVERSE_VOXELS * self.field.grid.spacing.min()) ** 2
-        index, miss, share = np.arange(len(goal)), -self.field.at(goal).astype(float), np.ones((len(goal), 1))
+        close = (_INVERSE_VOXELS * self.field.grid.spacing.min()) ** 2
+        index, miss, share = np.arange(len(goal)), goal - found - self.field.at(found), np.ones((len(goal), 1))
         for _ in range(_INVERSE_ROUNDS):
             size = np.einsum("nd,nd->n", miss, miss)
-            index, miss, share, size = (a[size > close] for a in (index, miss, share, size))
+            far = np.flatnonzero(size > close)
+            index, miss, share, size = (each.take(far, 0) for each in (index, miss, share, size))
             if not len(index):
                 break
             tried = found[index] + share * miss
@@ -119,10 +124,17 @@ class Warp:
         low = np.array([np.ceil(max(-reach[..., a].take(0, a).min(), 0)) for a in range(len(grid.shape))], int)
         high = np.array([np.ceil(max(reach[..., a].take(-1, a).max(), 0)) for a in range(len(grid.shape))], int)
         wide = Grid(tuple((low + grid.shape + high).tolist()), grid.to_world(-low), grid.steps)
-        points = wide.points
-        parts = blocks(len(points), _POINTS_AT_ONCE)
-        found = on_cores(lambda block: self.inverse(self.pose.apply(points[block])), parts)
-        return Volume((np.concatenate(found) - points).reshape(*wide.shape, -1), wide)
+        return self._undone_on(wide, self._undone_on(wide.rescaled(np.full(len(grid.shape), 2)), None))
+
+    def _undone_on(self, grid: Grid, guess: Volume | None) -> Volume:
+        points = grid.points
+
+        def undone(block: slice) -> Floats:
+            goal = points[block]
+            return self._fixed_point(goal, goal + (0 if guess is None else guess.at(goal))) - goal
+
+        shifts = np.concatenate(on_cores(undone, blocks(len(points), _POINTS_AT_ONCE)))
+        return Volume(shifts.reshape(*grid.shape, -1), grid)
 
 
 def _determinant(rows: list[list[Floats]]) -> Floats:

@@ -1,7 +1,5 @@
 """Reading an array between its entries. It takes half the time of `ndimage.map_coordinates`."""
 
-from itertools import product
-
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -9,23 +7,26 @@ from cranioshape.arrays import Floats, Indices
 
 
 def linear(values: Floats, index: Floats) -> Floats:
-    """Interpolate in single precision at `index` (d, ...). Beyond the array, the value at its border holds."""
-    (flat, strides), last = _in_memory(values), np.subtract(values.shape, 1)
+    """Interpolate in single precision at `index` (d, ...). Beyond the array, the value at its border holds.
+
+    Any further axis of the values comes first in the result.
+    """
+    (flat, strides), last, further = _in_memory(values), np.subtract(values.shape, 1), values.shape[len(index) :]
     place, shares = np.zeros(index.shape[1:], np.intp), []
-    for position, stride, end in zip(index, strides.tolist(), last.tolist(), strict=True):
+    for position, stride, end in zip(index, strides.tolist(), last.tolist(), strict=False):
         position = position.clip(0, end)
         below = np.floor(position).clip(max=max(end - 1, 0))
         place += below.astype(np.intp) * stride
         shares.append((position - below).astype(np.float32, copy=False))
-    corners = np.empty((2**values.ndim, *place.shape), np.float32)
-    for number, corner in enumerate(product((0, 1), repeat=values.ndim)):
-        corners[number] = flat[np.minimum(corner, last) @ strides :].take(place, mode="clip")
+    corners = np.empty((2,) * len(index) + further + place.shape, np.float32)
+    for corner in np.ndindex(corners.shape[: values.ndim]):
+        corners[corner] = flat[np.minimum(corner, last) @ strides :].take(place, mode="clip")
     for share in shares:
-        corners, upper = np.split(corners, 2)
+        corners, upper = corners
         upper -= corners
         upper *= share
         corners += upper
-    return corners[0].copy()
+    return corners.copy()
 
 
 def nearest(values: Floats, index: Floats) -> Floats:

@@ -61,6 +61,6 @@ def even_samples(surface: Surface, count: int) -> tuple[Floats, Floats]:
     corners, weights = surface.cells[cell], np.column_stack(shares)[:, None]
     # Small cells may be the steps of voxels, which the vertices' normals even out. Large ones may meet in true edges.
     small = sizes[cell, None] < total[-1] / np.pi / _CELLS_ACROSS ** (surface.dimension - 1)
-    evened = surface.smooth(surface.normals, 3) if surface.dimension == 2 else surface.normals
-    normals = np.where(small, (weights @ evened[corners])[:, 0], surface.cell_vectors[cell])
+    evened = surface.smooth(surface.normals, 3)[corners] if surface.dimension == 2 else surface.normals_at(corners)
+    normals = np.where(small, (weights @ evened)[:, 0], surface.cell_vectors[cell])
     return (weights @ surface.points[corners])[:, 0], unit(normals)

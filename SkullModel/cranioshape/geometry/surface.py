@@ -93,7 +93,7 @@ class Surface:
 
     def normals_at(self, sites: Indices) -> Floats:
         """`normals[sites]`, for the cost of their own cells."""
-        if "normals" in vars(self) or 8 * len(sites) > len(self.points):
+        if "normals" in vars(self) or 8 * sites.size > len(self.points):
             return self.normals[sites]
         chosen = np.zeros(len(self.points), bool)
         chosen[sites] = True
@@ -259,7 +259,8 @@ def single_sided(surface: Surface) -> Surface:
 def capped(surface: Surface) -> Surface:
     """With a cone from the middle of each opening to its rim. The new cells come last."""
     start, end, count = surface.cells.ravel(), surface.cells[:, [1, 2, 0]].ravel(), len(surface.points)
-    rim = ~np.isin(start.astype(np.int64) * count + end, end.astype(np.int64) * count + start)
+    forward, backward = start.astype(np.int64) * count + end, np.sort(end.astype(np.int64) * count + start)
+    rim = backward.take(np.searchsorted(backward, forward), mode="clip") != forward
     openings = Surface(surface.points, np.column_stack([start[rim], end[rim], end[rim]])).patches()[start[rim]]
     sums = np.column_stack([np.bincount(openings, axis) for axis in surface.points[start[rim]].T])
     middles = sums / np.bincount(openings).clip(1)[:, None]

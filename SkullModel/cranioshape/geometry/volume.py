@@ -135,13 +135,10 @@ class Volume:
 
     def at(self, points: Floats) -> Floats:
         """Interpolate linearly at points (..., d). Beyond the grid, the value at its border holds."""
-        if self.values.ndim > len(self.grid.shape):
-            return np.stack([Volume(part, self.grid).at(points) for part in np.moveaxis(self.values, -1, 0)], axis=-1)
-        rows = points.reshape(-1, points.shape[-1])
-        parts = on_cores(
-            lambda block: linear(self.values, self.grid.to_index(rows[block]).T), blocks(len(rows), _SAMPLES_AT_ONCE)
-        )
-        return np.concatenate(parts).reshape(points.shape[:-1])
+        rows, further = points.reshape(-1, points.shape[-1]), self.values.shape[len(self.grid.shape) :]
+        parts = blocks(len(rows), _SAMPLES_AT_ONCE / np.prod(further))
+        found = on_cores(lambda block: linear(self.values, self.grid.to_index(rows[block]).T).T, parts)
+        return np.concatenate(found).reshape(points.shape[:-1] + further)
 
     def along(self, points: Floats, directions: Floats, offsets: Floats, look: Look = linear) -> Floats:
         """The values (n, k) at `offsets` (k,) along lines through points (n, d)."""

@@ -1,16 +1,17 @@
 """From a surface to the voxels inside it."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from cranioshape.arrays import Flags, Floats, Indices
 from cranioshape.geometry.surface import Surface
 from cranioshape.geometry.volume import Grid
+from cranioshape.threads import blocks, on_cores
 
 # Meshes made from voxels have edges exactly on grid lines. An odd shift, in voxels, keeps rays off them.
 _NUDGE = np.array([1.234567e-4, 2.718281e-4, 3.141592e-4])
-_RAYS_AT_ONCE = 2_000_000
+_TRIANGLES_AT_ONCE, _RAYS_AT_ONCE = 30_000, 100_000
 _ODD_RAYS = 4  # a hole leaves a ray off by one, and a flipped face by two
 
 
@@ -25,11 +26,11 @@ def voxelize_open(surface: Surface, grid: Grid) -> tuple[Flags, Flags]:
     A ray that slips through a hole in the mesh does not end outside it. Its voxels are left to rays along another axis.
     If the faces do not agree on the outside, the parity of the crossings counts.
     """
-    index = grid.to_index(surface.points) + _NUDGE
+    index = (grid.to_index(surface.points) + _NUDGE).T
     inside, undecided = np.zeros(grid.shape, bool), np.ones((1, 1, 1), bool)
     for axis in range(3):
         order = [axis, *(other for other in range(3) if other != axis)]
-        winding = _winding(index[:, order], surface.cells, [grid.shape[i] for i in order])
+        winding = _winding(np.ascontiguousarray(index[order]), surface.cells, [grid.shape[i] for i in order])
         if np.count_nonzero(winding[-1]) > _ODD_RAYS * np.count_nonzero(winding[-1] & 1):
             winding &= 1
         closed = np.expand_dims(winding[-1] == 0, axis)
@@ -41,26 +42,36 @@ def voxelize_open(surface: Surface, grid: Grid) -> tuple[Flags, Flags]:
 
 
 def _winding(points: Floats, triangles: Indices, shape: list[int]) -> Indices:
-    """Winding numbers along rays in the first axis, with one more layer for the far end of each ray."""
-    a, b, c = triangles.T
-    above = np.ceil(points[:, 1:]).clip(0, shape[1:]).astype(np.int32)
-    low = np.minimum(np.minimum(above[a], above[b]), above[c])
-    size = np.maximum(np.maximum(above[a], above[b]), above[c]) - low
-    counts = size[:, 0].astype(np.int64) * size[:, 1]
-    crossed = np.flatnonzero(counts)
+    """Winding numbers along rays in the first axis, with one more layer for the far end of each ray.
+
+    `points` are three rows of coordinates, in voxels.
+    """
+    next_ray = np.ceil(points[1:]).clip(0, np.array(shape[1:])[:, None]).astype(np.int32)
     winding = np.zeros((shape[0] + 1, *shape[1:]), np.int8)
-    for batch in np.array_split(crossed, counts.sum() // _RAYS_AT_ONCE + 1):
-        owner = np.repeat(batch, counts[batch])
-        serial = np.arange(len(owner)) - np.repeat(np.cumsum(counts[batch]) - counts[batch], counts[batch])
-        row, column = np.divmod(serial, size[owner, 1]) + low[owner].T
-        depth, u, v = (coordinate[triangles[owner].T] for coordinate in points.T)
-        u -= row
-        v -= column
-        shares = u[[1, 2, 0]] * v[[2, 0, 1]] - u[[2, 0, 1]] * v[[1, 2, 0]]
-        hit = (shares > 0).all(0) | (shares < 0).all(0)
-        total = shares[:, hit].sum(0)
-        layer = np.ceil((shares[:, hit] * depth[:, hit]).sum(0) / total).clip(0, shape[0]).astype(int)
-        np.add.at(winding, (layer, row[hit], column[hit]), np.sign(total).astype(np.int8))
+
+    def crossings(block: slice) -> list[tuple[Indices, Indices]]:
+        corners, found = np.ascontiguousarray(triangles[block].T, np.intp), []
+        rays = next_ray.take(corners, axis=1)
+        low = rays.min(1)
+        size = rays.max(1) - low
+        counts = size[0].astype(np.int64) * size[1]
+        for batch in np.array_split(np.flatnonzero(counts), counts.sum() // _RAYS_AT_ONCE + 1):
+            owner = np.repeat(batch, counts[batch])
+            serial = np.arange(len(owner)) - np.repeat(np.cumsum(counts[batch]) - counts[batch], counts[batch])
+            row, column = np.divmod(serial, size[1, owner]) + low.take(owner, axis=1)
+            depth, u, v = points.take(corners.take(owner, axis=1), axis=1)
+            u -= row
+            v -= column
+            shares = u[[1, 2, 0]] * v[[2, 0, 1]] - u[[2, 0, 1]] * v[[1, 2, 0]]
+            hit = np.flatnonzero((shares > 0).all(0) | (shares < 0).all(0))
+            total = shares.sum(0)[hit]
+            layer = np.ceil((shares * depth).sum(0)[hit] / total).clip(0, shape[0]).astype(int)
+            voxels = np.ravel_multi_index((layer, row[hit], column[hit]), winding.shape)
+            found.append((voxels, np.sign(total).astype(np.int8)))
+        return found
+
+    for voxels, signs in chain.from_iterable(on_cores(crossings, blocks(len(triangles), _TRIANGLES_AT_ONCE))):
+        np.add.at(winding.ravel(), voxels, signs)
     # Plane by plane, because `cumsum` strides through memory and takes ten times as long.
     for previous, current in pairwise(winding):
         current += previous

@@ -32,7 +32,7 @@ class Posterior:
     """The most probable `surface`, in the patient's frame, with `sd` along its normals and `variability`, in mm.
 
     All three hold only at the `predicted` vertices. `surprises` tells for each guide how far it lies from what the
-    bone alone predicts, in standard deviations of that prediction.
+    bone alone predicts, in standard deviations of that prediction. `unguided` is what `believe` gave.
     """
 
     surface: Surface
@@ -40,11 +40,12 @@ class Posterior:
     sd: Floats
     variability: Floats
     surprises: Floats
+    unguided: tuple[Belief, float]
 
 
 def predict(part: Part, bone_sd: BoneSd) -> tuple[Surface, Callable[[], Posterior]]:
     """The outer surface passes through those of the part's landmarks that lie over a defect."""
-    return posterior_of(part, *believe(part, bone_sd), part.placed.points)
+    return posterior_of(part, believe(part, bone_sd), part.placed.points)
 
 
 def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
@@ -63,8 +64,9 @@ def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
     return belief.given(replace(rim, variances=rim.variances + common**2)), float(np.hypot(_noise(survey), common))
 
 
-def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> tuple[Surface, Callable[[], Posterior]]:
+def posterior_of(part: Part, unguided: tuple[Belief, float], guides: Floats) -> tuple[Surface, Callable[[], Posterior]]:
     """The most probable surface at once, and a function that waits for all of the posterior."""
+    belief, floor = unguided
     anatomy, survey, shape, sites = part.anatomy, part.survey, belief.shape, belief.sites
     placed, scanned = _placed(anatomy, shape), belief.seen.sites[~survey.lost[belief.seen.sites]]
     guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
@@ -82,7 +84,7 @@ def posterior_of(part: Part, belief: Belief, floor: float, guides: Floats) -> tu
         sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + floor**2), sites)
         sd[sites] = np.hypot(sd, part.pose_sd)[sites]
         variability = np.sqrt(sd**2 + sliding_variance(part, sites, scanned))
-        return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, variability, surprises)
+        return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, variability, surprises, unguided)
 
     return surface, begun(with_spread)
 

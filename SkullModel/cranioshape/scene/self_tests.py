@@ -1,6 +1,7 @@
 """The modules' self-tests, for a person with the desktop application. They keep the user's data in the scene."""
 
 import tempfile
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,21 @@ from cranioshape.scene.segments import segments_of
 _CENTRE_TOLERANCE_MM = 5.0  # far above the method's error, and far below a mirrored or turned result's
 
 
+def _apart[Logic](check: Callable[[Logic], None]) -> Callable[[Logic], None]:
+    """Run a check on a parameter node of its own, so that the user's choices, pins and marks neither count nor go."""
+
+    def run(logic: Any) -> None:
+        logic.moduleName += "SelfTest"
+        try:
+            check(logic)
+        finally:
+            slicer.mrmlScene.RemoveNode(logic.getParameterNode())
+
+    return run
+
+
+@_apart
 def check_model(logic: ModelLogic) -> None:
-    logic.moduleName += "SelfTest"  # a parameter node of its own, so that the user's skull and pins stay
     mean = slicer.util.arrayFromModelPoints(logic.open()).copy()
     nasion = mean[logic.model.landmarks["nasion"].vertex]
     assert nasion[1] > mean[:, 1].mean(), "the skull does not face anterior"
@@ -30,11 +44,10 @@ def check_model(logic: ModelLogic) -> None:
     free, pinned = logic.pins.remaining_mm()
     assert pinned < free, "a pin does not lower the variability"
     logic.pins.unpin()
-    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
+@_apart
 def check_segmentation(logic: SegmentLogic) -> None:
-    logic.moduleName += "SelfTest"
     result = logic.segment(_synthetic_skull()[0])
     assert result.status == "ok", result.report["message"]
     assert [hole["side"] for hole in result.report["defects"]] == ["left"], "the defect was not left open"
@@ -52,11 +65,10 @@ def check_segmentation(logic: SegmentLogic) -> None:
     ]
     result.turn_upright(False)
     assert np.abs(heights).max() < _CENTRE_TOLERANCE_MM, "the Frankfort plane is not level"
-    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
+@_apart
 def check_reconstruction(logic: ReconstructLogic) -> None:
-    logic.moduleName += "SelfTest"  # a parameter node of its own, so that the user's marks neither count nor go
     source, (left, posterior, superior) = _synthetic_skull()
     logic.choose_source(source)
     logic.design = cranioshape.Design()
@@ -71,17 +83,15 @@ def check_reconstruction(logic: ReconstructLogic) -> None:
     logic.shaping.add_point(slicer.util.arrayFromModelPoints(result.patch).mean(0))
     assert logic.changes() == ["points"], "a new point does not put the result out of date"
     assert result.live.GetDisplayVisibility(), "the surface does not follow a point"
-    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
+@_apart
 def check_face(logic: FaceLogic) -> None:
-    logic.moduleName += "SelfTest"  # a parameter node of its own, so that the user's face stays
     nodes = logic.predict(_synthetic_skull()[0])
     skin, skull = (slicer.util.arrayFromModelPoints(node).copy() for node in (nodes.skin, nodes.skull))
     assert 10 < skin[:, 1].max() - skull[:, 1].max() < 35, "the nose does not stand before the skull"
     logic.known.set_build("heavy")
     assert np.ptp(slicer.util.arrayFromModelPoints(nodes.skin)[:, 0]) > np.ptp(skin[:, 0]), "the build does nothing"
-    slicer.mrmlScene.RemoveNode(logic.getParameterNode())
 
 
 def _synthetic_skull() -> tuple[Node, Any]:

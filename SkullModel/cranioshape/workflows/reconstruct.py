@@ -78,7 +78,7 @@ def reconstruct(
     inputs = files_among(source, model, landmarks, *listed(defects), *listed(replace), *listed(displaced))
     given = Reading(source, modality, units, labels, landmarks, flip_landmarks)
     edits, skull = edits_of(defects, replace, displaced), skull_model_beside(given, model)
-    cranium = skull.parts.get("cranium", skull)
+    cranium, fingerprint = skull.parts.get("cranium", skull), begun(lambda: given.fingerprint)
 
     def fit(points: Labelled) -> tuple[Placed, Patient, list[Piece], list[str]]:
         placed = Placed.of(points, skull.landmarks)
@@ -105,7 +105,7 @@ def reconstruct(
     plan = changed(plan, implants=[implant for implant in numbered if implant not in dropped])
     restored, mask = begun(lambda: restored_skull(plan)), begun(lambda: _mask(plan))
     report = report_of(patient, plan, numbered, placed, skull, reasons)
-    report["input"], report["model"] = given.fingerprint, skull.info
+    report["input"], report["model"] = fingerprint(), skull.info
     report["settings"] |= {"beyond_scan": beyond_scan, "move_stumps": move_stumps, "edits": edits.names}
     shells, volume = [implant.shell for implant in plan.implants], given.scan if patient.bone.has_densities else None
     result = Reconstruction(report["status"], report, mask(), shells, *restored(), plan, skull, inputs, volume)

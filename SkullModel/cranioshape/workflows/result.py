@@ -47,8 +47,7 @@ class Reconstruction:
     @cached_property
     def prediction(self) -> Prediction | None:
         """The posterior over all defects, before any point of the outer surface. None if there is no defect."""
-        parts = [repair.part for repair in self.plan.repairs]
-        return prediction_of(parts, self.plan.bone.sd) if parts else None
+        return prediction_of(self.plan.repairs) if self.plan.repairs else None
 
     def save(self, folder: str | os.PathLike[str], *, confirm: bool = False) -> None:
         """Write the result's files, all or none, in place of an earlier result's.

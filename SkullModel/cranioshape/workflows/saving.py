@@ -42,13 +42,13 @@ def save_result(
     write_together(folder, {**dict.fromkeys(names), **digesting, REPORT: write_report})
 
 
-def with_earlier(folder: str | os.PathLike[str], names: Collection[str]) -> list[str]:
+def with_earlier(folder: Path, names: Collection[str]) -> list[str]:
     """The names of a result's files, after those which an earlier result in the folder named after its case.
 
     These are stale once it is replaced, whatever the new one's label.
     """
-    settle(Path(folder).expanduser())
-    report = earlier_report(Path(folder).expanduser())
+    settle(folder)
+    report = earlier_report(folder)
     listed = report.get(CASE_FILES)
     earlier = [name for name in report.get("files", ()) if isinstance(listed, list) and name in listed]
     # A report is only a file: no name in it may lead out of its folder.

@@ -62,9 +62,9 @@ def catheters(anatomy: Anatomy, field: Volume, survey: Survey, nearness: Nearnes
     """Long, slender and bright, under the scalp or in the brain. The falx calcifies too, but in the midline."""
     sample = field.strided(np.maximum(np.rint(0.9 / field.grid.spacing), 1).astype(int))
     index = np.argwhere((sample.values > _CATHETER_HU) & ~voxelize(nearness.surface, sample.grid))
-    index = index[survey.fit.pose.inverse().apply(sample.grid.to_world(index))[:, 2] > -45]
-    points = sample.grid.to_world(index)
-    (vertex, gap), own = nearness(points), survey.fit.pose.inverse().apply(points)
+    own = survey.fit.pose.inverse().apply(points := sample.grid.to_world(index))
+    index, points, own = (each[own[:, 2] > -45] for each in (index, points, own))
+    vertex, gap = nearness(points)
     free = (gap > 1.2) & (anatomy.wall[vertex] & (gap < 12) | anatomy.inner[vertex] & (gap > 3))
     index, points, own, found = index[free], points[free], own[free], np.zeros(sample.values.shape, bool)
     if len(index) * sample.grid.voxel_volume <= _CATHETER_LENGTH_MM:

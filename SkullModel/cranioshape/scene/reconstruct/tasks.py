@@ -9,6 +9,7 @@ from cranioshape.errors import InputError
 from cranioshape.head.segments import HARDWARE, SEGMENTS
 from cranioshape.progress import Progress, stage
 from cranioshape.scene.worker import report_progress
+from cranioshape.threads import begun
 
 if TYPE_CHECKING:
     from cranioshape.head.design.settings import Design
@@ -56,14 +57,14 @@ def reconstruction(maps: bool, earlier: Path | None, design: "Design | None", **
     for step, taken in seconds.items():
         tell[step] = stage(report_progress, done, done := done + taken / sum(seconds.values()))
 
-    result = reconstructed(tell["reconstruction"], **plan)
-    prediction = result.prediction if result.implants else None
+    result = plain = reconstructed(tell["reconstruction"], **plan)
+    prediction = begun(lambda: plain.prediction if plain.implants else None)
     if maps:
         result = cranioshape.with_maps(result, earlier=earlier, progress=tell["maps"])
     designed = cranioshape.design(result, design, tell["design"]) if design else None
     tell["files"](0.0, "Adding the result to the scene")
-    write_for_scene(result, prediction, designed)
     Path(ARCHIVE).write_text(archived(result, designed), encoding="ascii")
+    write_for_scene(result, prediction(), designed)
 
 
 def export(folder: Path, case: str, confirm: bool) -> list[str]:
