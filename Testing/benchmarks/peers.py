@@ -1,5 +1,6 @@
 """SimpleITK's Demons and itk-elastix, on signed distance maps. Each gives the seconds it took and a map of points."""
 
+import sys
 import tempfile
 import time
 
@@ -34,7 +35,8 @@ def demons(source, target, kind, smoothing, update_smoothing, iterations, clip):
     return seconds, lambda points: points + volume.at(points)
 
 
-def elastix(source, target, spacing, iterations, samples, bending, band):
+def elastix(source, target, spacing, iterations, samples, bending, band, retries=3):
+    """A run that diverges starts again from other random samples, and only the last one is timed."""
     import itk
 
     def converted(image):
@@ -58,11 +60,18 @@ def elastix(source, target, spacing, iterations, samples, bending, band):
         "ImageSampler": ["RandomSparseMask"],
         "ErodeMask": ["false"],
         "WriteResultImage": ["false"],
+        "RandomSeed": [121209 + retries],  # elastix's own at first
     }
     parameters.AddParameterMap(settings | {name: [str(value) for value in values] for name, values in changes.items()})
     method = itk.ElastixRegistrationMethod.New(fixed, moving, parameter_object=parameters, fixed_mask=near)
     start = time.perf_counter()
-    method.Update()
+    try:
+        method.Update()
+    except RuntimeError:
+        if not retries:
+            raise
+        print("elastix diverged, and starts again", file=sys.stderr)
+        return elastix(source, target, spacing, iterations, samples, bending, band, retries - 1)
     seconds = time.perf_counter() - start
     with tempfile.TemporaryDirectory() as folder:
         field = itk.transformix_deformation_field(moving, method.GetTransformParameterObject(), output_directory=folder)

@@ -36,9 +36,9 @@ _TOLERANCE = 1e-5  # fine modes hold next to none of the variance, and yet all o
 _QUADRATURE_POINTS = 1000
 _MOST_DENSE_CELLS = 350
 SITES, _MOST_SITES = {2: 1200, 3: 2400}, 50_000
-_DENSE_SITES = 24_000
+_DENSE_SITES = 20_000
 _FEWEST_MODES = 30
-_MOST_VOXELS = 1.5e6
+_MOST_VOXELS = 1.1e6
 _SHARES = 0.04, 0.25, 1.0  # of the rank, in each stage
 # Per stage, its first and last scale as the source's size over these numbers, and its steps. Then their momentum.
 _IN_PLANE = ((8, 20, 15), (24, 60, 15), (80, 300, 20)), 0.0

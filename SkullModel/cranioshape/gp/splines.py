@@ -19,7 +19,7 @@ from cranioshape.threads import blocks, on_cores
 _MEAN_SQUARE = 151 / 315  # of the splines along one axis: the spline of degree 7 at zero
 _MOST_KNOTS = 30_000_000  # of one lattice, which then takes 0.7 GB in 3D
 _NODES_AT_ONCE = 15_000
-_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 5  # enough for one step of a registration, whose matches are rougher still
+_ROUGH_TOLERANCE, _ROUGH_STEPS = 0.03, 4  # enough for one step of a registration, whose matches are rougher still
 
 
 @dataclass(frozen=True)
