@@ -76,7 +76,7 @@ class Warp:
         for _ in range(_INVERSE_ROUNDS):
             size = np.einsum("nd,nd->n", miss, miss)
             far = np.flatnonzero(size > close)
-            index, miss, share, size = (each.take(far, 0) for each in (index, miss, share, size))
+            index, miss, share, size = index[far], miss.take(far, 0), share[far], size[far]
             if not len(index):
                 break
             tried = found[index] + share * miss
