@@ -30,7 +30,6 @@ import vtk  # noqa: F401  (Slicer has loaded all of it by the time a panel opens
 from PySide6 import QtCore
 
 import cranioshape
-from cranioshape.geometry.polydata import to_polydata
 from host import Application, scenery, user
 from host.finder import module_scripts
 
@@ -164,11 +163,12 @@ def measure_face(app, file):
 
 
 def measure_whole(app, feature, *files):
+    from cranioshape.scene import display  # it needs the host
+
     def node(file):
         if file.endswith(".nrrd"):
             return slicer.modules.volumes.logic().AddArchetypeVolume(file, "Scan", 0)
-        mesh = cranioshape.read_mesh(file)
-        return scenery.add_model("Mesh", to_polydata(mesh.moved_to(mesh.points * scenery.FLIP)))
+        return scenery.add_model("Mesh", display.in_scene([cranioshape.read_mesh(file)]))
 
     def reconstruct(source):
         logic.choose_source(source)
