@@ -12,7 +12,7 @@ import cranioshape
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "SkullModel" / "cranioshape"
 LEVELS = [
-    {"arrays", "errors", "pool", "progress", "threads", "process", "__version__"},
+    {"arrays", "errors", "paths", "pool", "progress", "threads", "process", "__version__"},
     {"checks"},
     {"gp", "geometry"},
     {"model"},

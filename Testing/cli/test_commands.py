@@ -84,7 +84,7 @@ def test_a_terminal_shows_the_progress_bar(tmp_path):
     assert b"Predicting the cranium" in os.read(reader, 10_000)
 
 
-def test_a_tilde_in_the_output_is_the_home_folder(run, tmp_path, monkeypatch):
+def test_a_tilde_is_the_home_folder_unless_it_begins_a_name(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
@@ -93,3 +93,8 @@ def test_a_tilde_in_the_output_is_the_home_folder(run, tmp_path, monkeypatch):
     code, _, err = run("segment", "absent.nrrd", "-o", "~/taken")
     assert code == 2
     assert f"{tmp_path / 'home/taken'} is not a folder" in err
+    (tmp_path / "home/scan.nrrd").touch()
+    assert "empty" in run("segment", "~/scan.nrrd", "-o", "out")[2]
+    if os.name == "posix":
+        (tmp_path / "~draft").touch()
+        assert "~draft is not a folder" in run("segment", "absent.nrrd", "-o", "~draft")[2]

@@ -6,11 +6,11 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cranioshape.cli.display import progress_bar
 from cranioshape.errors import InputError
+from cranioshape.paths import typed_path
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -25,11 +25,13 @@ def add_commands(commands: Any) -> None:
         description="Writes MODEL, and beside it the folder MODEL.build with report.html, report.json and every "
         "finished step. The same command resumes a stopped build, or updates one whose folder has changed.",
     )
-    build.add_argument("folder", type=Path, nargs="+", metavar="FOLDER", help="CTs, DICOM folders, masks and meshes")
-    build.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the .npz file to write")
+    build.add_argument(
+        "folder", type=typed_path, nargs="+", metavar="FOLDER", help="CTs, DICOM folders, masks and meshes"
+    )
+    build.add_argument("-o", "--output", type=typed_path, required=True, metavar="MODEL", help="the .npz file to write")
     build.add_argument(
         "--reference",
-        type=Path,
+        type=typed_path,
         metavar="FILE",
         help="a mesh or mask of any bone, a model, or a folder of atlas bones (default: the skull model that ships)",
     )

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
+
+from cranioshape.paths import typed_path
 
 EXIT_UNRELIABLE = 3
 READING = "modality", "units", "labels", "landmarks", "flip_landmarks"
@@ -22,7 +23,7 @@ def add_reading(command: ArgumentParser) -> None:
     group.add_argument(
         "--labels", nargs="+", action="extend", metavar="LABEL", help="the numbers or segment names that are bone"
     )
-    group.add_argument("--landmarks", type=Path, metavar="FILE", help="named points on the skull")
+    group.add_argument("--landmarks", type=typed_path, metavar="FILE", help="named points on the skull")
     group.add_argument("--flip-landmarks", action="store_true", help="they are RAS and not LPS, or the reverse")
 
 

@@ -1,11 +1,11 @@
 """The commands `face`, `face-train` and `facekit`."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from cranioshape.cli.building import add_workers, executor_of
 from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, face_summary, progress_bar, training_summary
+from cranioshape.paths import typed_path
 
 _OPTIONS = "build", "predictor", "prior", "age", "sex", "weight", *READING
 
@@ -17,12 +17,16 @@ def add_commands(commands: Any) -> None:
         description="Writes face.vtp and report.json.",
         epilog="Exit codes: 0 ok, 2 bad input, 3 unreliable result.",
     )
-    face.add_argument("input", type=Path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask or a mesh")
-    face.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+    face.add_argument(
+        "input", type=typed_path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask or a mesh"
+    )
+    face.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results")
     add_reading(face)
     face.add_argument("--build", type=_build, help="lean, neutral, heavy, or a number of SD (default: unknown)")
-    face.add_argument("--prior", type=Path, metavar="PATH", help="a folder of ICT FaceKit, or any model of faces")
-    face.add_argument("--predictor", type=Path, metavar="FILE", help="one from face-train (default: the embedded one)")
+    face.add_argument("--prior", type=typed_path, metavar="PATH", help="a folder of ICT FaceKit, or any model of faces")
+    face.add_argument(
+        "--predictor", type=typed_path, metavar="FILE", help="one from face-train (default: the embedded one)"
+    )
     learned = face.add_argument_group("if the predictor has learned them")
     learned.add_argument("--age", metavar="YEARS", help="for a predictor that learned it")
     learned.add_argument("--sex", metavar="female|male", help="likewise")
@@ -37,9 +41,11 @@ def add_commands(commands: Any) -> None:
         description="Writes FILE, and beside it the folder FILE.build with report.html, report.json, errors.vtp and "
         "every fitted head. The same command resumes a stopped run, or updates one whose folder has changed.",
     )
-    train.add_argument("folder", type=Path, metavar="FOLDER", help="CTs, T1 MRs, or NAME_skull beside NAME_skin")
-    train.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .npz file to write")
-    train.add_argument("--attributes", type=Path, metavar="TABLE", help="CSV with subject and any of age, sex, weight")
+    train.add_argument("folder", type=typed_path, metavar="FOLDER", help="CTs, T1 MRs, or NAME_skull beside NAME_skin")
+    train.add_argument("-o", "--output", type=typed_path, required=True, metavar="FILE", help="the .npz file to write")
+    train.add_argument(
+        "--attributes", type=typed_path, metavar="TABLE", help="CSV with subject and any of age, sex, weight"
+    )
     add_workers(train)
     train.set_defaults(run=_train)
 
@@ -49,7 +55,7 @@ def add_commands(commands: Any) -> None:
         description="Fetches 260 MB from GitHub, under the MIT licence of the USC Institute for Creative Technologies. "
         "Each file is checked against a pinned checksum, and the same command resumes.",
     )
-    kit.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to fill")
+    kit.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="the folder to fill")
     kit.add_argument("--address", metavar="URL", help="of a mirror of its folder FaceXModel")
     kit.set_defaults(run=_facekit)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from cranioshape.cli.display import EXIT_UNRELIABLE, PART_HELP, match_summary, progress_bar
 from cranioshape.errors import InputError
+from cranioshape.paths import typed_path
 
 if TYPE_CHECKING:
     from cranioshape.gp.kernels import Kernel
@@ -21,8 +22,8 @@ def add_commands(commands: Any) -> None:
         description="Writes registered.vtp or registered.nrrd or both, the transform both ways, and report.json.",
         epilog=_EXITS,
     )
-    register.add_argument("source", type=Path, metavar="SOURCE", help="what moves, in 2D or 3D")
-    register.add_argument("target", type=Path, metavar="TARGET", help="what it is to match")
+    register.add_argument("source", type=typed_path, metavar="SOURCE", help="what moves, in 2D or 3D")
+    register.add_argument("target", type=typed_path, metavar="TARGET", help="what it is to match")
     method = register.add_mutually_exclusive_group()
     method.add_argument(
         "--kernel",
@@ -33,12 +34,12 @@ def add_commands(commands: Any) -> None:
     method.add_argument(
         "--demons", choices=("gaussian", "diffusion", "curvature", "elastic"), help="use Demons, with this regulariser"
     )
-    register.add_argument("--landmarks", type=Path, nargs=2, metavar="FILE", help="the source's and the target's")
+    register.add_argument("--landmarks", type=typed_path, nargs=2, metavar="FILE", help="the source's and the target's")
     register.add_argument(
         "--curvature", type=float, default=0.0, metavar="W", help="weight of the mean curvature; try 1"
     )
     register.add_argument(
-        "--images", type=Path, nargs=2, metavar="FILE", help="those of two surfaces, to match as well"
+        "--images", type=typed_path, nargs=2, metavar="FILE", help="those of two surfaces, to match as well"
     )
     register.set_defaults(run=_register)
 
@@ -49,12 +50,14 @@ def add_commands(commands: Any) -> None:
         epilog=_EXITS,
     )
     fit.add_argument(
-        "input", type=Path, metavar="INPUT", help="a mesh, a mask, a CT or its DICOM folder, in any orientation"
+        "input", type=typed_path, metavar="INPUT", help="a mesh, a mask, a CT or its DICOM folder, in any orientation"
     )
-    fit.add_argument("--model", type=Path, metavar="FILE", help="any shape model (default: the skull model that ships)")
+    fit.add_argument(
+        "--model", type=typed_path, metavar="FILE", help="any shape model (default: the skull model that ships)"
+    )
     fit.add_argument("--part", metavar="NAME", help=PART_HELP)
-    fit.add_argument("--landmarks", type=Path, metavar="FILE", help="points on the input, named as the model's")
-    fit.add_argument("--model-landmarks", type=Path, metavar="FILE", help="the same points on the model's mean")
+    fit.add_argument("--landmarks", type=typed_path, metavar="FILE", help="points on the input, named as the model's")
+    fit.add_argument("--model-landmarks", type=typed_path, metavar="FILE", help="the same points on the model's mean")
     fit.add_argument("--local", action="store_true", help="refine the fit by local fitting")
     fit.add_argument("--bandwidth", type=float, metavar="MM", help="fit locally, over neighbourhoods of this radius")
     fit.set_defaults(run=_fit)
@@ -63,7 +66,9 @@ def add_commands(commands: Any) -> None:
         command.add_argument("--landmark-sd", type=float, metavar="MM", help="how exact the landmarks are")
         command.add_argument("--pose", choices=("rigid", "similarity", "fixed"), default="rigid", help="default: rigid")
         command.add_argument("--loss", choices=("geman-mcclure", "squared"), help="default: geman-mcclure")
-        command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+        command.add_argument(
+            "-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results"
+        )
 
 
 def _register(args: argparse.Namespace) -> int:

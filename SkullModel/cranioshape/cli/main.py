@@ -23,8 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every console can show "cm²"
         sys.stdout.reconfigure(errors="replace")
     args = parser().parse_args(argv)
-    if "output" in args:  # Windows' shells leave a tilde as it is
-        args.output = args.output.expanduser()
     try:
         return args.run(args)
     except InputError as error:

@@ -8,6 +8,7 @@ from typing import Any
 
 from cranioshape.cli.display import PART_HELP, progress_bar
 from cranioshape.errors import InputError
+from cranioshape.paths import typed_path
 
 _MODEL = "a .npz, Statismo .h5 or Scalismo .h5.json model (default: the skull model that ships)"
 _SHIPPED = "default"
@@ -28,8 +29,8 @@ def add_commands(commands: Any) -> None:
         help="write random or chosen shapes of a model",
         description="Writes sample-001.vtp and so on, and report.json with their coefficients and the model's terms.",
     )
-    sample.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the shapes")
-    sample.add_argument("--model", type=Path, metavar="FILE", help=_MODEL)
+    sample.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the shapes")
+    sample.add_argument("--model", type=typed_path, metavar="FILE", help=_MODEL)
     which = sample.add_mutually_exclusive_group()
     which.add_argument("-n", "--count", type=int, metavar="N", help="how many random shapes (default: 1)")
     which.add_argument("--mode", type=int, metavar="K", help="shapes along this mode alone; the first is 1")
@@ -46,7 +47,7 @@ def add_commands(commands: Any) -> None:
         "Landmarks: .mrk.json, .fcsv, .json (Scalismo), .csv. Meshes: .vtp, .vtk, .ply, .obj, .stl.",
     )
     convert.add_argument("input", metavar="INPUT", help=f'a file, or "{_SHIPPED}" for the skull model that ships')
-    convert.add_argument("output", type=Path, metavar="OUTPUT", help="the file to write")
+    convert.add_argument("output", type=typed_path, metavar="OUTPUT", help="the file to write")
     convert.add_argument("--group", metavar="NAME", help="the model to take, if the input holds several")
     convert.add_argument("--force", action="store_true", help="replace OUTPUT if it exists")
     convert.set_defaults(run=_convert)
@@ -98,4 +99,4 @@ def _convert(args: argparse.Namespace) -> int:
 def _file(argument: str) -> Path:
     from cranioshape.io.models import DEFAULT_MODEL
 
-    return DEFAULT_MODEL if argument == _SHIPPED else Path(argument)
+    return DEFAULT_MODEL if argument == _SHIPPED else typed_path(argument)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cranioshape.errors import InputError
+from cranioshape.paths import typed_path
 
 _MARKS = {
     "--defect": "what is missing, in place of what is found there",
@@ -18,9 +19,9 @@ def add_planning_options(command: argparse.ArgumentParser) -> None:
         "planning", "A FILE is a closed curve (.mrk.json), a mask, a segmentation or a closed mesh. Repeat for more."
     )
     for option, words in _MARKS.items():
-        group.add_argument(option, type=Path, action="append", default=[], metavar="FILE", help=words)
+        group.add_argument(option, type=typed_path, action="append", default=[], metavar="FILE", help=words)
     group.add_argument(
-        "--resect", type=Path, nargs="+", action="append", default=[], metavar="PLANE",
+        "--resect", type=typed_path, nargs="+", action="append", default=[], metavar="PLANE",
         help="take out the mandible between two planes (.mrk.json), or on the side to which one plane's normal points",
     )  # fmt: skip
     group.add_argument("--margin", type=float, metavar="MM", help="resect this much more beyond each plane")
@@ -34,7 +35,7 @@ def add_planning_options(command: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     group.add_argument("--fragment", action="store_true", help="the input is a small piece of a cranium")
     group.add_argument("--maps", action="store_true", help="compare with normal anatomy, the other side and the scalp")
-    group.add_argument("--earlier", type=Path, metavar="SCAN", help="the maps, and one against an earlier scan")
+    group.add_argument("--earlier", type=typed_path, metavar="SCAN", help="the maps, and one against an earlier scan")
 
 
 def planning_files(args: argparse.Namespace) -> list[Path]:

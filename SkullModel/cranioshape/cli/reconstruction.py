@@ -1,12 +1,12 @@
 """The commands `reconstruct` and `demo`."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from cranioshape.cli.design import add_design_options, design_of, design_summary, save_case
 from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, progress_bar, summary
 from cranioshape.cli.planning import add_planning_options, planning_files, planning_of
+from cranioshape.paths import typed_path
 from cranioshape.progress import stage
 
 
@@ -18,10 +18,12 @@ def add_commands(commands: Any) -> None:
         epilog="Exit codes: 0 ok or no defect found, 2 bad input, 3 unreliable result.",
     )
     reconstruct.add_argument(
-        "input", type=Path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask, or a mesh"
+        "input", type=typed_path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask, or a mesh"
     )
     add_reading(reconstruct)
-    reconstruct.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
+    reconstruct.add_argument(
+        "--model", type=typed_path, metavar="FILE", help="a skull model (default: the one that ships)"
+    )
     reconstruct.add_argument(
         "--confirm-unreliable", action="store_true", help="write the STL of an unreliable result that you have checked"
     )
@@ -32,7 +34,9 @@ def add_commands(commands: Any) -> None:
     demo = commands.add_parser("demo", help="reconstruct a synthetic skull, sampled from the model and cut")
     demo.set_defaults(run=_demo, confirm_unreliable=False)
     for command in (reconstruct, demo):
-        command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+        command.add_argument(
+            "-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results"
+        )
 
 
 def _reconstruct(args: argparse.Namespace) -> int:

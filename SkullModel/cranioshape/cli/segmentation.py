@@ -1,10 +1,10 @@
 """The command `segment`."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, progress_bar, segmentation_summary
+from cranioshape.paths import typed_path
 
 
 def add_commands(commands: Any) -> None:
@@ -15,11 +15,14 @@ def add_commands(commands: Any) -> None:
         epilog="Exit codes: 0 ok, 2 bad input, 3 unreliable result.",
     )
     segment.add_argument(
-        "input", type=Path, metavar="INPUT", help="a CT, a cone-beam CT, a T1 MR, a DICOM folder, a mask or a mesh"
+        "input",
+        type=typed_path,
+        metavar="INPUT",
+        help="a CT, a cone-beam CT, a T1 MR, a DICOM folder, a mask or a mesh",
     )
-    segment.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results")
+    segment.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results")
     add_reading(segment)
-    segment.add_argument("--model", type=Path, metavar="FILE", help="a skull model (default: the one that ships)")
+    segment.add_argument("--model", type=typed_path, metavar="FILE", help="a skull model (default: the one that ships)")
     segment.add_argument(
         "--fill-thin-bone", action="store_true", help="add thin walls that the scan missed, as a segment of their own"
     )

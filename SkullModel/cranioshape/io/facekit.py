@@ -17,6 +17,7 @@ from cranioshape.geometry.surface import Surface
 from cranioshape.gp.lowrank import LowRankProcess
 from cranioshape.io.folder import write_file
 from cranioshape.model.shape import ShapeModel
+from cranioshape.paths import typed_path
 from cranioshape.progress import Progress, silent
 
 ADDRESS = "https://raw.githubusercontent.com/ICT-VGL/ICT-FaceKit/da5f95a607f5e6b37755b38d3385d7f2853732e5/FaceXModel"
@@ -50,7 +51,7 @@ def download_facekit(
 
     The same call resumes. `address` may name a mirror. Raises `InputError` if a transfer fails.
     """
-    fetch(json.loads(_CHECKSUMS.read_bytes()), address, Path(folder).expanduser(), progress or silent)
+    fetch(json.loads(_CHECKSUMS.read_bytes()), address, typed_path(folder), progress or silent)
 
 
 def fetch(checksums: Mapping[str, str], address: str, folder: Path, tell: Progress) -> None:

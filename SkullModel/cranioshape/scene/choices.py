@@ -10,6 +10,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from cranioshape.errors import InputError
+from cranioshape.paths import typed_path
 from cranioshape.scene import Node
 
 
@@ -69,14 +70,14 @@ class Part:
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser().absolute()
+    return typed_path(path).absolute()
 
 
 def whole_path(typed: str) -> Path | None:
     """None for no text. Slicer's working folder is wherever it was installed, so a relative path is refused."""
-    if typed and not Path(typed).expanduser().is_absolute():
+    if typed and not typed_path(typed).is_absolute():
         raise InputError(_("{path} does not say in which folder it lies. Give the whole path.").format(path=typed))
-    return Path(typed).expanduser() if typed else None
+    return typed_path(typed) if typed else None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 
 from cranioshape.io.conventions import RAS_TO_LPS
 from cranioshape.io.folder import write_together
+from cranioshape.paths import typed_path
 from cranioshape.scene import Node
 from cranioshape.workflows.saving import check_destination
 
@@ -54,7 +55,7 @@ def read_files(folder: Path) -> dict[str, bytes]:
 
 def write_files(folder: str | Path, files: Mapping[str, bytes], names: Sequence[str]) -> list[str]:
     """Put a result's files in place of an earlier one's, which may have had any of the `names`. Returns their names."""
-    folder = Path(folder).expanduser()
+    folder = typed_path(folder)
     check_destination(folder, names)
     write_together(folder, {name: partial(_write, files[name]) if name in files else None for name in names})
     return list(files)

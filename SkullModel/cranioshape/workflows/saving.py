@@ -12,6 +12,7 @@ from cranioshape import __version__
 from cranioshape.errors import InputError
 from cranioshape.io.conventions import require_text
 from cranioshape.io.folder import settle, write_together
+from cranioshape.paths import typed_path
 from cranioshape.threads import begun
 
 REPORT = "report.json"
@@ -35,7 +36,7 @@ def save_result(
         files = {name: finished() for name, finished in digests.items()}
         path.write_text(json.dumps(report | {"files": files}, indent=2) + "\n", encoding="utf-8")
 
-    folder = Path(folder).expanduser()
+    folder = typed_path(folder)
     names = with_earlier(folder, [*writers, REPORT])
     check_destination(folder, names, inputs)
     digesting = {name: write and partial(and_digest, write) for name, write in writers.items()}
