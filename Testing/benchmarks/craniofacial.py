@@ -8,7 +8,6 @@ the package's source, as in reconstruction.py.
 
 import argparse
 import gzip
-import json
 import pickle
 import sys
 from functools import cache
@@ -17,7 +16,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import SimpleITK as sitk
-from reconstruction import SHARED, VALIDATION, defective_and_implant, print_table, results_folder
+from reconstruction import SHARED, VALIDATION, defective_and_implant, kept_row, print_table, results_folder
 from scipy.spatial.transform import Rotation
 
 import cranioshape
@@ -43,10 +42,7 @@ class Bench:
         return pickle.loads(gzip.decompress(file.read_bytes()))
 
     def row(self, name, measure, *arguments):
-        file = self.results / f"{name}.json"
-        if not file.exists():
-            file.write_text(json.dumps(measure(*arguments)))
-        row = json.loads(file.read_text())
+        row = kept_row(self.results, name, measure, *arguments)
         print(
             name, {k: round(v, 2) if isinstance(v, float) else v for k, v in row.items()}, file=sys.stderr, flush=True
         )

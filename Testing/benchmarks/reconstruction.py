@@ -74,16 +74,23 @@ def measure_defect(kind, complete, model, work, folder):
     return row
 
 
+def measure_intact(kind, complete, model):
+    image = INTACT[kind](sitk.ReadImage(complete), int(complete.stem))
+    return {"report": cranioshape.reconstruct(image, model=model).report}
+
+
+def kept_row(results, name, measure, *arguments):
+    if not (stored := results / f"{name}.json").exists():
+        stored.write_text(json.dumps(measure(*arguments), default=float))
+    return json.loads(stored.read_text())
+
+
 def run_case(kind, complete, model, work, results):
-    stored = results / f"{kind}-{complete.stem}.json"
-    if not stored.exists():
-        if kind in INTACT:
-            image = INTACT[kind](sitk.ReadImage(complete), int(complete.stem))
-            row = {"report": cranioshape.reconstruct(image, model=model).report}
-        else:
-            row = measure_defect(kind, complete, model, work, results / f"{kind}-{complete.stem}")
-        stored.write_text(json.dumps(row))
-    row = json.loads(stored.read_text())
+    name = f"{kind}-{complete.stem}"
+    if kind in INTACT:
+        row = kept_row(results, name, measure_intact, kind, complete, model)
+    else:
+        row = kept_row(results, name, measure_defect, kind, complete, model, work, results / name)
     figures = " ".join(f"{name} {row[name]:.3f}" for name in ("dsc", "bdsc", "hd95", "step", "gap") if name in row)
     print(kind, complete.stem, row["report"]["status"], len(row["report"]["defects"]), figures, file=sys.stderr)
     return row

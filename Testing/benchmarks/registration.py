@@ -8,7 +8,6 @@ prints the tables of docs/benchmarks.md. Run it on an idle machine. A stopped ru
 """
 
 import argparse
-import json
 import sys
 import time
 import zlib
@@ -17,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from reconstruction import SHARED, VALIDATION, print_table, results_folder
+from reconstruction import SHARED, VALIDATION, kept_row, print_table, results_folder
 from scipy.interpolate import RBFInterpolator
 
 import cranioshape
@@ -125,12 +124,6 @@ def run_case(kind, file, work):
     return rows
 
 
-def kept_case(kind, file, work):
-    if not (stored := results_folder(work) / f"{kind}-{file.stem}.json").exists():
-        stored.write_text(json.dumps(run_case(kind, file, work), default=float))
-    return json.loads(stored.read_text())
-
-
 def summarise(rows):
     def column(name, average):
         return f"{average([row[name] for row in rows]):.{2 + (name == 'surface')}f}" if rows[0].get(name) else ""
@@ -171,7 +164,11 @@ def main():
         tune_on_training(args.tune, args.work)
         return
     files = sorted(VALIDATION.glob("complete/*.nrrd"))[:: args.every]
-    results = {kind: [kept_case(kind, file, args.work) for file in files] for kind in KINDS}
+    folder = results_folder(args.work)
+    results = {
+        kind: [kept_row(folder, f"{kind}-{file.stem}", run_case, kind, file, args.work) for file in files]
+        for kind in KINDS
+    }
     print_table(
         summarise,
         {f"{kind}: {name}": [row[name] for row in rows] for kind, rows in results.items() for name in rows[0]},

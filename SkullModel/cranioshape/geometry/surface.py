@@ -146,8 +146,7 @@ class Surface:
         if self.dimension == 2:
             start, end = np.sort(self.cells, axis=0).T
             return bool(np.array_equal(start, end) and np.diff(start).all())
-        start, end = self.cells.ravel().astype(np.int64), self.cells[:, [1, 2, 0]].ravel().astype(np.int64)
-        forward, backward = np.sort(start * len(self.points) + end), np.sort(end * len(self.points) + start)
+        forward, backward = map(np.sort, _edge_keys(self))
         return bool(np.array_equal(forward, backward) and np.diff(forward).all())
 
     @cached_property
@@ -256,15 +255,21 @@ def single_sided(surface: Surface) -> Surface:
     )
 
 
+def _edge_keys(surface: Surface) -> tuple[Indices, Indices]:
+    """A number for each side of each triangle, and the number of the same side run backwards."""
+    start, end = surface.cells.ravel().astype(np.int64), surface.cells[:, [1, 2, 0]].ravel().astype(np.int64)
+    return start * len(surface.points) + end, end * len(surface.points) + start
+
+
 def capped(surface: Surface) -> Surface:
     """With a cone from the middle of each opening to its rim. The new cells come last."""
-    start, end, count = surface.cells.ravel(), surface.cells[:, [1, 2, 0]].ravel(), len(surface.points)
-    forward, backward = start.astype(np.int64) * count + end, np.sort(end.astype(np.int64) * count + start)
-    rim = backward.take(np.searchsorted(backward, forward), mode="clip") != forward
-    openings = Surface(surface.points, np.column_stack([start[rim], end[rim], end[rim]])).patches()[start[rim]]
-    sums = np.column_stack([np.bincount(openings, axis) for axis in surface.points[start[rim]].T])
+    count, (forward, backward) = len(surface.points), _edge_keys(surface)
+    backward.sort()
+    start, end = np.divmod(forward[backward.take(np.searchsorted(backward, forward), mode="clip") != forward], count)
+    openings = Surface(surface.points, np.column_stack([start, end, end])).patches()[start]
+    sums = np.column_stack([np.bincount(openings, axis) for axis in surface.points[start].T])
     middles = sums / np.bincount(openings).clip(1)[:, None]
-    lids = np.column_stack([end[rim], start[rim], count + openings])
+    lids = np.column_stack([end, start, count + openings])
     return Surface(np.concatenate([surface.points, middles]), np.concatenate([surface.cells, lids]))
 
 

@@ -16,7 +16,10 @@ from cranioshape.threads import begun
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """A regression, and the covariance `cross` of its observations with the normals of `shape` at `sites`."""
+    """A regression, and the covariance `cross` of its observations with the normals of `shape` at `sites`.
+
+    `floor` is the SD that no observation takes away. The variances here are without it.
+    """
 
     model: ShapeModel
     shape: Surface
@@ -25,6 +28,7 @@ class Belief:
     cross: Floats
     seen: Observations
     prior: Covariance
+    floor: float = 0.0
 
     @classmethod
     def of(

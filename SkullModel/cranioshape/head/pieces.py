@@ -64,7 +64,7 @@ def put_back(part: Part, piece: Samples, room: Flags, unseen: Flags | None = Non
     # Around a fracture, surface that looks sound may be a broken face, or where the piece lay.
     lost = part.model.mean.grow(room, 2) | part.survey.lost | (room if unseen is None else unseen)
     survey, frame = replace(part.survey, lost=lost), part.survey.fit.pose
-    belief, _ = believe(replace(part, survey=survey), None)
+    belief = believe(replace(part, survey=survey), None)
     predicted, sites = belief.surface(survey.offsets), np.flatnonzero(room)
     home = Samples(predicted.points[sites], predicted.normals[sites], piece.edges[:0], spacing=1.5)
     some = piece.some(_SAMPLES)

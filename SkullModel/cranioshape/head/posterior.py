@@ -40,7 +40,7 @@ class Posterior:
     sd: Floats
     variability: Floats
     surprises: Floats
-    unguided: tuple[Belief, float]
+    unguided: Belief
 
 
 def predict(part: Part, bone_sd: BoneSd) -> tuple[Surface, Callable[[], Posterior]]:
@@ -48,8 +48,8 @@ def predict(part: Part, bone_sd: BoneSd) -> tuple[Surface, Callable[[], Posterio
     return posterior_of(part, believe(part, bone_sd), part.placed.points)
 
 
-def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
-    """What the bone alone says of the lost surface, and the SD that no observation takes away.
+def believe(part: Part, bone_sd: BoneSd) -> Belief:
+    """What the bone alone says of the lost surface.
 
     `bone_sd` is that of bone that is itself an estimate. Its errors are alike over wide areas and do not average out.
     """
@@ -61,27 +61,27 @@ def believe(part: Part, bone_sd: BoneSd) -> tuple[Belief, float]:
     belief = Belief.of(model, shape, sites, scanned, part.prior)
     rim = _rim(survey, belief.surface(survey.offsets))
     common = float(np.median(unsure[scanned.sites[to_lost[scanned.sites] <= max(25, to_lost[scanned.sites].min())]]))
-    return belief.given(replace(rim, variances=rim.variances + common**2)), float(np.hypot(_noise(survey), common))
+    belief = belief.given(replace(rim, variances=rim.variances + common**2))
+    return replace(belief, floor=float(np.hypot(_noise(survey), common)))
 
 
-def posterior_of(part: Part, unguided: tuple[Belief, float], guides: Floats) -> tuple[Surface, Callable[[], Posterior]]:
+def posterior_of(part: Part, unguided: Belief, guides: Floats) -> tuple[Surface, Callable[[], Posterior]]:
     """The most probable surface at once, and a function that waits for all of the posterior."""
-    belief, floor = unguided
-    anatomy, survey, shape, sites = part.anatomy, part.survey, belief.shape, belief.sites
-    placed, scanned = _placed(anatomy, shape), belief.seen.sites[~survey.lost[belief.seen.sites]]
+    anatomy, survey, shape, sites = part.anatomy, part.survey, unguided.shape, unguided.sites
+    placed, scanned = _placed(anatomy, shape), unguided.seen.sites[~survey.lost[unguided.seen.sites]]
     guided, surprises = _guided(anatomy, survey, guides), np.zeros(len(guides))
     used = survey.lost[guided.sites]  # intact bone needs no guide
     guided = guided[used]
-    departures = guided.values - dot(belief.surface(survey.offsets).points[guided.sites], guided.directions)
-    surprises[used] = np.abs(departures) / np.sqrt(belief.variance(guided.sites) + guided.variances)
-    belief = belief.given(guided)
+    departures = guided.values - dot(unguided.surface(survey.offsets).points[guided.sites], guided.directions)
+    surprises[used] = np.abs(departures) / np.sqrt(unguided.variance(guided.sites) + guided.variances)
+    belief = unguided.given(guided)
     surface = shape.moved_to(survey.fit.pose.apply(belief.surface(survey.offsets).points))
 
     def with_spread() -> Posterior:
         # Variance costs most and changes slowly, but for close to an observation.
         to_seen, _ = cKDTree(placed[belief.seen.sites]).query(placed[sites])
         some = sites[spread(placed[sites], np.where(survey.lost[sites] & (to_seen < 5), 1.0, 6.0))]
-        sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + floor**2), sites)
+        sd = _interpolated(placed, some, np.sqrt(belief.variance(some) + belief.floor**2), sites)
         sd[sites] = np.hypot(sd, part.pose_sd)[sites]
         variability = np.sqrt(sd**2 + sliding_variance(part, sites, scanned))
         return Posterior(surface, np.isin(np.arange(len(sd)), sites), sd, variability, surprises, unguided)

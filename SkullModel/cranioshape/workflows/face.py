@@ -129,13 +129,14 @@ def skull_under(model: ShapeModel, given: Reading, tell: Progress = silent) -> U
             if head.from_mr:
                 for part, named in zip(head.from_mr.parts, own, strict=False):
                     named.check_named(part.fit.points, ~part.seen)
-                return _under(model, head.from_mr.parts, head.bone, head.from_mr.doubts, given.fingerprint)
+                return _under(model, head.from_mr.parts, head.bone, head.from_mr.doubts, fingerprint())
             tell(0.2, "Finding the skull and fitting the model")
             patient = Patient.of(model, head.bone, placed)
         parts = [completed(part, patient.bone).estimate for part in patient.guided(placed).parts]
-        return _under(model, parts, patient.bone, patient.doubts(), given.fingerprint)
+        return _under(model, parts, patient.bone, patient.doubts(), fingerprint())
 
     tell(0.0, "Reading the input")
+    fingerprint = given.fingerprinting()
     return given.fitted(fit)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import SimpleITK as sitk
@@ -17,6 +17,7 @@ from cranioshape.head.bone import Bone, bone_from_image
 from cranioshape.head.meshes import MM_PER_UNIT, head_in, require_mm
 from cranioshape.head.modality import recognise, require_modality
 from cranioshape.io.conventions import RAS_TO_LPS
+from cranioshape.threads import begun
 from cranioshape.workflows.bone_labels import Labels, bone_labels
 from cranioshape.workflows.inputs import Landmarks, Source, fingerprint, labelled_points, read_source
 
@@ -62,9 +63,9 @@ class Reading:
             return None
         return bone_from_image(self.scan, seen)
 
-    @property
-    def fingerprint(self) -> dict[str, str]:
-        return fingerprint(self.source, self._as_given)
+    def fingerprinting(self) -> Callable[[], dict[str, str]]:
+        """Begin the input's digest, and return a function that waits for it."""
+        return begun(partial(fingerprint, self.source, self._as_given))
 
     @cached_property
     def points(self) -> Labelled:

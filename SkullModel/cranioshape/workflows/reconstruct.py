@@ -78,7 +78,7 @@ def reconstruct(
     inputs = files_among(source, model, landmarks, *listed(defects), *listed(replace), *listed(displaced))
     given = Reading(source, modality, units, labels, landmarks, flip_landmarks)
     edits, skull = edits_of(defects, replace, displaced), skull_model_beside(given, model)
-    cranium, fingerprint = skull.parts.get("cranium", skull), begun(lambda: given.fingerprint)
+    cranium, fingerprint = skull.parts.get("cranium", skull), given.fingerprinting()
 
     def fit(points: Labelled) -> tuple[Placed, Patient, list[Piece], list[str]]:
         placed = Placed.of(points, skull.landmarks)
