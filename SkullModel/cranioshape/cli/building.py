@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from cranioshape.cli.display import progress_bar
+from cranioshape.cli.display import add_output, progress_bar
 from cranioshape.errors import InputError
 from cranioshape.paths import typed_path
 
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
     build.add_argument(
         "folder", type=typed_path, nargs="+", metavar="FOLDER", help="CTs, DICOM folders, masks and meshes"
     )
-    build.add_argument("-o", "--output", type=typed_path, required=True, metavar="MODEL", help="the .npz file to write")
+    add_output(build, "MODEL", "the .npz file to write")
     build.add_argument(
         "--reference",
         type=typed_path,

@@ -12,6 +12,10 @@ READING = "modality", "units", "labels", "landmarks", "flip_landmarks"
 PART_HELP = "of a whole skull, take only the cranium or the mandible"
 
 
+def add_output(command: ArgumentParser, metavar: str = "DIR", what: str = "folder for the results") -> None:
+    command.add_argument("-o", "--output", type=typed_path, required=True, metavar=metavar, help=what)
+
+
 def add_reading(command: ArgumentParser) -> None:
     """The options that are named in `READING`."""
     group = command.add_argument_group("what the input is")

@@ -4,7 +4,15 @@ import argparse
 from typing import Any
 
 from cranioshape.cli.building import add_workers, executor_of
-from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, face_summary, progress_bar, training_summary
+from cranioshape.cli.display import (
+    EXIT_UNRELIABLE,
+    READING,
+    add_output,
+    add_reading,
+    face_summary,
+    progress_bar,
+    training_summary,
+)
 from cranioshape.paths import typed_path
 
 _OPTIONS = "build", "predictor", "prior", "age", "sex", "weight", *READING
@@ -20,7 +28,7 @@ def add_commands(commands: Any) -> None:
     face.add_argument(
         "input", type=typed_path, metavar="INPUT", help="a CT, a T1 MR, a DICOM folder, a bone mask or a mesh"
     )
-    face.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results")
+    add_output(face)
     add_reading(face)
     face.add_argument("--build", type=_build, help="lean, neutral, heavy, or a number of SD (default: unknown)")
     face.add_argument("--prior", type=typed_path, metavar="PATH", help="a folder of ICT FaceKit, or any model of faces")
@@ -42,7 +50,7 @@ def add_commands(commands: Any) -> None:
         "every fitted head. The same command resumes a stopped run, or updates one whose folder has changed.",
     )
     train.add_argument("folder", type=typed_path, metavar="FOLDER", help="CTs, T1 MRs, or NAME_skull beside NAME_skin")
-    train.add_argument("-o", "--output", type=typed_path, required=True, metavar="FILE", help="the .npz file to write")
+    add_output(train, "FILE", "the .npz file to write")
     train.add_argument(
         "--attributes", type=typed_path, metavar="TABLE", help="CSV with subject and any of age, sex, weight"
     )
@@ -55,7 +63,7 @@ def add_commands(commands: Any) -> None:
         description="Fetches 260 MB from GitHub, under the MIT licence of the USC Institute for Creative Technologies. "
         "Each file is checked against a pinned checksum, and the same command resumes.",
     )
-    kit.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="the folder to fill")
+    add_output(kit, "DIR", "the folder to fill")
     kit.add_argument("--address", metavar="URL", help="of a mirror of its folder FaceXModel")
     kit.set_defaults(run=_facekit)
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cranioshape.cli.display import EXIT_UNRELIABLE, PART_HELP, match_summary, progress_bar
+from cranioshape.cli.display import EXIT_UNRELIABLE, PART_HELP, add_output, match_summary, progress_bar
 from cranioshape.errors import InputError
 from cranioshape.paths import typed_path
 
@@ -66,9 +66,7 @@ def add_commands(commands: Any) -> None:
         command.add_argument("--landmark-sd", type=float, metavar="MM", help="how exact the landmarks are")
         command.add_argument("--pose", choices=("rigid", "similarity", "fixed"), default="rigid", help="default: rigid")
         command.add_argument("--loss", choices=("geman-mcclure", "squared"), help="default: geman-mcclure")
-        command.add_argument(
-            "-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results"
-        )
+        add_output(command)
 
 
 def _register(args: argparse.Namespace) -> int:

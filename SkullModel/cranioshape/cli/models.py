@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from cranioshape.cli.display import PART_HELP, progress_bar
+from cranioshape.cli.display import PART_HELP, add_output, progress_bar
 from cranioshape.errors import InputError
 from cranioshape.paths import typed_path
 
@@ -29,7 +29,7 @@ def add_commands(commands: Any) -> None:
         help="write random or chosen shapes of a model",
         description="Writes sample-001.vtp and so on, and report.json with their coefficients and the model's terms.",
     )
-    sample.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the shapes")
+    add_output(sample, "DIR", "folder for the shapes")
     sample.add_argument("--model", type=typed_path, metavar="FILE", help=_MODEL)
     which = sample.add_mutually_exclusive_group()
     which.add_argument("-n", "--count", type=int, metavar="N", help="how many random shapes (default: 1)")

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from cranioshape.cli.design import add_design_options, design_of, design_summary, save_case
-from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, progress_bar, summary
+from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_output, add_reading, progress_bar, summary
 from cranioshape.cli.planning import add_planning_options, planning_files, planning_of
 from cranioshape.paths import typed_path
 from cranioshape.progress import stage
@@ -34,9 +34,7 @@ def add_commands(commands: Any) -> None:
     demo = commands.add_parser("demo", help="reconstruct a synthetic skull, sampled from the model and cut")
     demo.set_defaults(run=_demo, confirm_unreliable=False)
     for command in (reconstruct, demo):
-        command.add_argument(
-            "-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results"
-        )
+        add_output(command)
 
 
 def _reconstruct(args: argparse.Namespace) -> int:

@@ -3,7 +3,14 @@
 import argparse
 from typing import Any
 
-from cranioshape.cli.display import EXIT_UNRELIABLE, READING, add_reading, progress_bar, segmentation_summary
+from cranioshape.cli.display import (
+    EXIT_UNRELIABLE,
+    READING,
+    add_output,
+    add_reading,
+    progress_bar,
+    segmentation_summary,
+)
 from cranioshape.paths import typed_path
 
 
@@ -20,7 +27,7 @@ def add_commands(commands: Any) -> None:
         metavar="INPUT",
         help="a CT, a cone-beam CT, a T1 MR, a DICOM folder, a mask or a mesh",
     )
-    segment.add_argument("-o", "--output", type=typed_path, required=True, metavar="DIR", help="folder for the results")
+    add_output(segment)
     add_reading(segment)
     segment.add_argument("--model", type=typed_path, metavar="FILE", help="a skull model (default: the one that ships)")
     segment.add_argument(
