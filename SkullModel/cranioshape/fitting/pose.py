@@ -17,7 +17,7 @@ from cranioshape.threads import blocks, on_cores
 
 DISTINCT_DEGREES = 25.0  # poses closer than this end in the same fit
 SIZES = (0.6, 1.3)  # the search also scales the shape within these bounds, so that an odd size cannot mislead it
-_LOOKUP_MM, _PAIRS_AT_ONCE = 3.0, 15_000
+_LOOKUP_MM, _PAIRS_AT_ONCE = 3.0, 30_000
 # Spacing of the matched points (mm), robust scales (mm), and the share of starts that go on.
 _STAGES = ((26.0, (20, 16, 13, 10, 8, 8, 6, 6), 0.15), (13.0, (8, 6, 6, 5, 4, 4, 3, 3), 1.0))
 

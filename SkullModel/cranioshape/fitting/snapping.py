@@ -13,7 +13,7 @@ from cranioshape.fitting.target import Target
 from cranioshape.geometry.surface import Surface, dot
 from cranioshape.threads import blocks, on_cores
 
-_RAYS_AT_ONCE = 1500
+_RAYS_AT_ONCE = 4200
 
 
 def surface_offsets(points: Floats, normals: Floats, target: Target, reach: float) -> Floats:

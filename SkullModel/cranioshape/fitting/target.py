@@ -23,7 +23,7 @@ FLAT_CUT_AREA_MM2 = 1200.0
 
 _PROFILE_STEP_MM, _RAY_STEP_MM = 0.4, 1.2
 _LINES_APART_MM = 1.0  # they cross the surface several times for each sample that is wanted
-_POINTS_AT_ONCE = 2500
+_POINTS_AT_ONCE = 6000
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from cranioshape.geometry.surface import Surface, unit
 from cranioshape.threads import blocks, on_cores
 
 Look = Callable[[Floats, Floats], Floats]
-_SAMPLES_AT_ONCE = 50_000
+_SAMPLES_AT_ONCE = 250_000  # with fewer, threads spend their time passing the GIL
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,10 +24,8 @@ def prediction_of(repairs: list[Repair]) -> Prediction:
 
 
 def _predicted(repair: Repair) -> Prediction:
-    part, posterior, belief = repair.part, repair.posterior, repair.posterior.unguided
-    if not part.placed.named.all():
-        _, finished = posterior_of(part, belief, part.placed.only_named().points)
-        posterior = finished()
+    part, belief = repair.part, repair.posterior.unguided
+    finished = None if part.placed.named.all() else posterior_of(part, belief, part.placed.only_named().points)[1]
     shape, lost = belief.shape, part.survey.lost
     shown, spacing = shape.grow(lost), 2.0
     while len(nodes := even_vertices(shape, spacing, shown)) > _NODES:
@@ -35,6 +33,7 @@ def _predicted(repair: Repair) -> Prediction:
     towards = belief.towards(nodes)
     modes = nystrom_modes(towards[shown[belief.sites]], towards[np.searchsorted(belief.sites, nodes)], _MODES, 1e-4)
 
+    posterior = finished() if finished else repair.posterior
     sd, floors = posterior.sd[shown], np.broadcast_to(np.hypot(belief.floor, part.pose_sd), len(lost))[shown]
     wanted, held = (sd**2 - floors**2).clip(1e-6), np.einsum("nr,nr->n", modes, modes)
     modes *= np.sqrt(np.minimum(wanted / held.clip(1e-9), 1))[:, None].astype(np.float32)

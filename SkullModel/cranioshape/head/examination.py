@@ -11,7 +11,6 @@ from cranioshape.fitting.registration import Fit
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import Bone
 from cranioshape.head.ct.hardware import Hardware, find_hardware
-from cranioshape.head.ct.sheets import Wall
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.locate import CLOSEST_RIVAL, Location, locate_face
 from cranioshape.head.survey import Survey, survey
@@ -78,8 +77,8 @@ def examine(skull: ShapeModel, bone: Bone, placed: Placed, face: bool) -> Examin
         return _knowing_hardware(model, found)
     if not (bone.has_densities and (found.quality.is_skull or found.quality.is_face)):
         return found
-    wall = Wall.of(anatomy, bone.solid.field, found.survey)
-    if (hardware := find_hardware(anatomy, bone, found.survey, wall)) is not None:
+    hardware, wall = find_hardware(anatomy, bone, found.survey)
+    if hardware is not None:
         found = _look(model, hardware.bone, placed, Location(found.survey.fit, found.survey.rival))
         found = replace(found, survey=hardware.hiding(found.survey), hardware=hardware)
     left = wall.too_bright(anatomy) & ~model.mean.grow(found.survey.lost, 5)

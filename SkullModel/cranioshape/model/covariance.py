@@ -28,7 +28,7 @@ BAND_STARTS = (0, 8, 30)
 FIELDS = SHEET_FIELDS + len(BAND_STARTS)
 _TURN_SD, _SHIFT_SD = 0.03, 0.4  # radians, and a share of the finest scale: the fitted pose is only a first guess
 _REACH_SCALES = 9.0  # further apart, points share less than single precision holds
-_TILE = 224  # rows and columns, so that a tile and its temporaries stay in the processor's cache
+_TILE = 320  # rows and columns, so that a tile and its temporaries stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -136,7 +136,7 @@ def skull_under(model: ShapeModel, given: Reading, tell: Progress = silent) -> U
         return _under(model, parts, patient.bone, patient.doubts(), fingerprint())
 
     tell(0.0, "Reading the input")
-    fingerprint = given.fingerprinting()
+    _, fingerprint = given.points, given.fingerprinting()
     return given.fitted(fit)
 
 

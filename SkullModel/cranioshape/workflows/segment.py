@@ -1,5 +1,6 @@
 """From a scan of a head to its named bones, landmarks and measurements."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from cranioshape.geometry.volume import Volume
 from cranioshape.head import findings
 from cranioshape.head.anatomy import Anatomy
 from cranioshape.head.bone import COARSEST_SLICES_MM, Bone, not_a_skull
-from cranioshape.head.ct.skull import segment_bone
-from cranioshape.head.estimate import LEAST_JAW_SEEN
+from cranioshape.head.ct.skull import estimate_parts, name_bones
+from cranioshape.head.estimate import LEAST_JAW_SEEN, Estimate
 from cranioshape.head.examination import examine
 from cranioshape.head.landmarks import Placed
 from cranioshape.head.measurements import Marks, frankfort, intracranial_volume, midsagittal_plane
@@ -64,22 +65,25 @@ def segment(
     cranium = skull.parts.get("cranium", skull)
     anatomy = Anatomy.of_point_data(cranium.point_data)
 
-    def fit(points: Labelled) -> tuple[list[Placed], Head, Segmented]:
+    def fit(points: Labelled) -> tuple[list[Placed], Head, list[Estimate], Callable[[], Segmented]]:
         placed = [Placed.of(points, part.landmarks).only_named() for part in skull.parts.values() or [skull]]
         head = head_of(given, skull, placed, fill_thin_bone, stage(tell, 0.05, 0.85))
-        found = head.from_mr or _from_bone(head.bone, skull, placed, fill_thin_bone, stage(tell, 0.15, 0.85))
-        for part, own in zip(found.parts, placed, strict=False):
+        parts, named = _parts_of(head, skull, placed, fill_thin_bone, stage(tell, 0.15, 0.85))
+        for part, own in zip(parts, placed, strict=False):
             own.check_named(part.fit.points, ~part.seen)
-        return placed, head, found
+        return placed, head, parts, named
 
-    placed, head, found = given.fitted(fit)
-    tell(0.85, "Measuring")
-    shown = begun(lambda: found.surface(head.bone))
-    cavity = begun(lambda: intracranial_volume(found.parts[0], anatomy.inner))
-    marks = [Marks.of(part, own) for part, own in zip(found.parts, placed, strict=False)]
+    placed, head, parts, named = given.fitted(fit)
+    tell(0.85, "Measuring, and naming the bones")
+    naming = begun(named)
+    shown = begun(lambda: naming().surface(head.bone))
+    cavity = intracranial_volume(parts[0], anatomy.inner)
+    marks = [Marks.of(part, own) for part, own in zip(parts, placed, strict=False)]
     points, covariances, described = _landmarks(marks)
-    centre, left = midsagittal_plane(found.parts[0])
+    centre, left = midsagittal_plane(parts[0])
     upright = frankfort(dict(zip(marks[0].names, marks[0].points, strict=True)), centre, left)
+    distances = {name: value for each in marks for name, value in each.distances(set(points)).items()}
+    found = naming()
 
     tell(0.92, "Assembling the result")
     voxels, volumes = _labels(found, head)
@@ -100,8 +104,8 @@ def segment(
         "landmarks": described,
         "midsagittal_plane": {"point_lps_mm": centre.round(2).tolist(), "normal": left.round(5).tolist()},
         "frankfort": {"matrix_lps": upright.matrix.round(6).tolist()},
-        "distances": {name: value for each in marks for name, value in each.distances(set(points)).items()},
-        "intracranial_volume": cavity(),
+        "distances": distances,
+        "intracranial_volume": cavity,
         "fit": {name: round(value, 3) for name, value in found.quality.items()},
         "model": skull.info,
         "settings": findings.describe_input(head.bone) | {"fill_thin_bone": fill_thin_bone},
@@ -114,12 +118,19 @@ def segment(
     return result
 
 
-def _from_bone(bone: Bone, skull: ShapeModel, placed: list[Placed], fill: bool, tell: Progress) -> Segmented:
+def _parts_of(
+    head: Head, skull: ShapeModel, placed: list[Placed], fill: bool, tell: Progress
+) -> tuple[list[Estimate], Callable[[], Segmented]]:
+    """The fitted parts, and a function that names the bones by them."""
+    if (from_mr := head.from_mr) is not None:
+        return from_mr.parts, lambda: from_mr
     tell(0.0, "Finding the skull")
-    found = examine(skull, bone, placed[0], face=True)
+    found = examine(skull, bone := head.bone, placed[0], face=True)
     if not (found.quality.is_skull or found.quality.is_face):
         raise not_a_skull(f"{findings.name_of(bone)} does not have the shape of a human skull, or is too little of one")
-    return segment_bone(found, skull.parts.get("cranium", skull), skull.joint, placed, fill, stage(tell, 0.4, 1.0))
+    tell(0.55, "Fitting the cranium and the mandible")
+    parts = estimate_parts(skull.parts.get("cranium", skull), skull.joint, found, placed)
+    return parts, lambda: name_bones(found, parts, skull.joint is not None, fill)
 
 
 def _landmarks(marks: list[Marks]) -> tuple[dict[str, Floats], dict[str, Floats], dict[str, Any]]:

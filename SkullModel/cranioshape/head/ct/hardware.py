@@ -63,12 +63,13 @@ class Hardware:
         return within(self.mask.values, self.mask.grid.spacing, 2 * _BLOOM_MM)
 
 
-def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey, wall: Wall) -> Hardware | None:
-    field, fit = bone.solid.field, survey.fit
+def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey) -> tuple[Hardware | None, Wall]:
+    """And the wall as it is with the hardware in place."""
+    field, fit, reading = bone.solid.field, survey.fit, begun(lambda: Wall.of(anatomy, bone.solid.field, survey))
     offsets = np.nan_to_num(survey.offsets)
     smooth = offset_smoothly(fit.shape, offsets, np.isfinite(survey.offsets) * geman_mcclure_weight(offsets, 2.5), 20.0)
-    nearness, lowest = Nearness(smooth.moved_to(fit.pose.apply(smooth.points))), lowest_metal(bone, wall.cortex)
-    tubes = begun(lambda: catheters(anatomy, field, survey, nearness))
+    nearness, wall = Nearness(smooth.moved_to(fit.pose.apply(smooth.points))), reading()
+    tubes, lowest = begun(lambda: catheters(anatomy, field, survey, nearness)), lowest_metal(bone, wall.cortex)
     sheet, lost, dim = wall.sheet(anatomy, fit.shape, lowest), survey.lost, False
     cores = metal(anatomy, bone, survey, nearness, lowest) | tubes()
     if sheet.any():
@@ -83,11 +84,11 @@ def find_hardware(anatomy: Anatomy, bone: Bone, survey: Survey, wall: Wall) -> H
         lost = lost | sheet[anatomy.nearest_outer(fit.points, fit.points)]
         dim = bool(np.quantile(wall.peak[sheet & wall.lone], 0.8) < _OVER_CORTEX * wall.cortex)
     if not cores.any():
-        return None
+        return None, wall
     mask, left = _taken_out(
         bone, cores, lambda crop, dense, cores: _streaks(anatomy, crop, dense, cores, nearness, lost)
     )
-    return Hardware.on(left, mask, anatomy, fit, dim)
+    return Hardware.on(left, mask, anatomy, fit, dim), wall
 
 
 def _taken_out(bone: Bone, cores: Flags, streaks: Callable[[Volume, Flags, Flags], Flags]) -> tuple[Volume, Bone]:

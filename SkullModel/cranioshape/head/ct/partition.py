@@ -20,6 +20,7 @@ from cranioshape.head.blocks import Blocks
 from cranioshape.head.estimate import Estimate
 from cranioshape.head.reference import BONES
 from cranioshape.head.regions import among_teeth
+from cranioshape.threads import begun
 
 UNKNOWN, CRANIUM, MANDIBLE, OTHER = range(4)
 _JOINT_MM = 5.0
@@ -33,9 +34,9 @@ def partition(solid: Solid, blocks: Blocks, parts: list[Estimate], on_skin: Flag
 
     `on_skin` are those that have the open air close by.
     """
-    sites = _Sites.of(blocks, parts)
+    pieces, sites = begun(lambda: _pieces(blocks, np.ones(len(blocks), bool))), _Sites.of(blocks, parts)
     owner = np.where(_surely_skull(blocks, parts, sites.in_neck), sites.part, UNKNOWN)
-    piece = _pieces(blocks, np.ones(len(blocks), bool))
+    piece = pieces()
     joined = (np.bincount(piece, owner != UNKNOWN) > 0)[piece]
     owner[joined & (blocks.gap > _reach(blocks, parts, sites))] = OTHER
     return _with_loose(blocks, parts, sites, _walked(solid, blocks, owner), on_skin)

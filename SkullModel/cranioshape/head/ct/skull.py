@@ -25,21 +25,15 @@ from cranioshape.head.segmented import Segmented, segment_values
 from cranioshape.head.segments import HARDWARE, THIN_BONE, value_of
 from cranioshape.head.survey import REACH_MM
 from cranioshape.model.shape import Joint, ShapeModel
-from cranioshape.progress import Progress
 from cranioshape.threads import begun
 
 _SETTLING_SCALES_MM, _MOMENTUM = (2.5,) * 4, 0.6
 
 
-def segment_bone(
-    found: Examination, model: ShapeModel, joint: Joint | None, placed: list[Placed], fill: bool, tell: Progress
-) -> Segmented:
-    """`placed` are the user's landmarks on the cranium and on the mandible."""
-    anatomy, bone, survey = Anatomy.of_point_data(model.point_data), found.bone, found.survey
-    tell(0.0, "Fitting the cranium and the mandible")
-    parts = _estimates(model, joint, found, placed)
-
-    tell(0.55, "Naming the bones")
+def name_bones(found: Examination, parts: list[Estimate], knows_mandible: bool, fill: bool) -> Segmented:
+    """`parts` are those of `estimate_parts`."""
+    model, bone, survey = parts[0].model, found.bone, found.survey
+    anatomy = Anatomy.of_point_data(model.point_data)
     surface, field = join([part.surface for part in parts]), bone.solid.field
     field, nearness = field.crop(field.grid.box_around(surface.points, 32.0)), Nearness(surface)
     kept, grid = field.values.copy(), field.grid
@@ -65,7 +59,7 @@ def segment_bone(
         labels[found.hardware.mask.nearest_on(grid)] = HARDWARE.value
     solid = replace(bone.solid, field=Volume(kept, grid))
     quality, doubts = asdict(found.quality), found.doubts(whole=False)
-    if joint is None and ((owner == CRANIUM) & (blocks.gap > 5)).sum() * blocks.grid.voxel_volume > 2000:
+    if not knows_mandible and ((owner == CRANIUM) & (blocks.gap > 5)).sum() * blocks.grid.voxel_volume > 2000:
         doubts.append(
             "The model has no mandible, so one in the scan was named after the nearest bones. Use a whole skull."
         )
@@ -81,13 +75,14 @@ def segment_bone(
     )
 
 
-def _estimates(model: ShapeModel, joint: Joint | None, found: Examination, placed: list[Placed]) -> list[Estimate]:
-    """Of the cranium, and of the mandible if the scan has one."""
-    bone, survey = found.bone, found.survey
+def estimate_parts(model: ShapeModel, joint: Joint | None, found: Examination, placed: list[Placed]) -> list[Estimate]:
+    """The cranium, and the mandible if the scan has one. `placed` are the user's landmarks on each."""
+    bone, survey, prepared = found.bone, found.survey, begun(lambda: model.open_covariance)
     sound, sites = ~survey.lost & ~survey.sheets, even_vertices(model.mean, 4.5)
     sites, landmarks = sites[~model.mean.grow(~sound)[sites]], placed[0].correspondences()
     fit = fit_surface(model.modes, survey.fit, survey.target, sites, _SETTLING_SCALES_MM, landmarks, _MOMENTUM)
     offsets, smooth = _borne_out(fit, survey.target, sound)
+    prepared()
 
     def estimate(model: ShapeModel, fit: Fit, offsets: Floats) -> Estimate:
         return Estimate.of(model, fit, offsets, bone.noise_on(fit.shape.moved_to(fit.points)))
